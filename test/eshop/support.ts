@@ -41,11 +41,11 @@ export function parseFeed(xml: string): Record<string, string>[] {
 }
 
 /** Runs statements in a transaction that stays open, to stop the backend at a known point. */
-export async function holdOpen(database: TestDatabase, sql: string) {
+export async function holdOpen(database: TestDatabase, ...statements: string[]) {
   const connection = await createConnection(database.url);
   onCleanup(() => connection.destroy());
   await connection.beginTransaction();
-  await connection.query(sql);
+  for (const sql of statements) await connection.query(sql);
   return {
     /** Waits for a statement of the backend to be under way, which here means blocked. */
     blocking: (pattern: string) =>

@@ -9,6 +9,7 @@ import { ProductAdmin } from './catalogue/product.admin.js';
 import { Product } from './catalogue/product.entity.js';
 import { ProductManager } from './catalogue/product.manager.js';
 import { ProductStore } from './catalogue/product.store.js';
+import { StockStore } from './catalogue/stock.store.js';
 import { ComplaintAdmin } from './complaint/complaint.admin.js';
 import { ComplaintCron } from './complaint/complaint.cron.js';
 import { Complaint } from './complaint/complaint.entity.js';
@@ -76,6 +77,7 @@ export const eshopEntities = [
     provideSettings(EshopSettings),
     ProductStore,
     ProductVariantStore,
+    StockStore,
     CatalogueWriter,
     ProductManager,
     ImportFolder,

@@ -2,6 +2,7 @@ import type { DomainModule } from '../domain-module.js';
 import { eshopEntities, EshopModule } from './eshop.module.js';
 import { eshopDemoSettings, EshopSampleData } from './eshop.sample-data.js';
 import { CreateEshop1790000000000 } from './migrations/create-eshop.migration.js';
+import { HoldStock1798780000000 } from './migrations/hold-stock.migration.js';
 
 export { VAT_RATES } from './catalogue/product-variant.entity.js';
 export { OrderLine } from './order/order-line.entity.js';
@@ -12,7 +13,7 @@ export { EshopModule, EshopSampleData };
 export const eshop: DomainModule = {
   module: EshopModule,
   entities: eshopEntities,
-  migrations: [CreateEshop1790000000000],
+  migrations: [CreateEshop1790000000000, HoldStock1798780000000],
   sampleData: EshopSampleData,
   demoSettings: eshopDemoSettings,
 };

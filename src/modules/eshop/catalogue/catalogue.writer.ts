@@ -4,12 +4,15 @@ import { type ProductVariant, STANDARD_VAT_RATE } from './product-variant.entity
 import { type NewVariant, ProductVariantStore } from './product-variant.store.js';
 import type { Product } from './product.entity.js';
 import { ProductStore } from './product.store.js';
+import { StockStore } from './stock.store.js';
 
 /** A field that is undefined stays as it is. */
-export interface VariantInput extends Partial<Omit<NewVariant, 'productId'>> {
+export interface VariantInput extends Partial<Omit<NewVariant, 'productId' | 'held'>> {
   sku: string;
   name: string;
   price: string;
+  /** What is on hand, with the pieces that unpaid orders hold. */
+  stock?: number | null;
   productCode?: string;
   productName?: string;
 }
@@ -23,6 +26,8 @@ export interface WriteCounts {
 const DEFAULTS: Omit<NewVariant, 'productId' | 'sku' | 'name' | 'price'> = {
   vatRate: STANDARD_VAT_RATE,
   stock: null,
+  held: 0,
+  backorder: false,
   published: true,
   description: null,
   brand: null,
@@ -40,13 +45,19 @@ export class CatalogueWriter {
   constructor(
     private readonly products: ProductStore,
     private readonly variants: ProductVariantStore,
+    private readonly stock: StockStore,
   ) {}
 
-  /** Call it in a transaction, with no SKU twice. It writes only the variants that differ. */
-  async write(inputs: VariantInput[]): Promise<WriteCounts> {
+  /**
+   * Call it in a transaction, with no SKU twice. It writes only the variants that differ. Stock that was counted a while
+   * ago needs `countedAt`, or the pieces that were sold since then would come back.
+   */
+  async write(inputs: VariantInput[], countedAt?: Date): Promise<WriteCounts> {
     await this.products.lockCatalogue();
     const existing = await this.variants.lockBySku(inputs.map(({ sku }) => sku));
     const products = await this.products.ensure(productNames(inputs, existing));
+    const counted = inputs.flatMap(({ sku, stock }) => (typeof stock === 'number' && existing.get(sku)?.id) || []);
+    const sold = countedAt && (await this.stock.soldAfter(countedAt, counted));
     const created: NewVariant[] = [];
     const updated: ProductVariant[] = [];
     const names = new Map<Product, string>();
@@ -57,6 +68,7 @@ export class CatalogueWriter {
       const productId = current && !productCode ? current.productId : products.get(code)!.id;
       if (productCode && productName) names.set(products.get(code)!, productName);
       const changes = { ...withoutUndefined(given), productId };
+      if (current && typeof changes.stock === 'number') changes.stock -= current.held + (sold?.get(current.id) ?? 0);
       if (!current) created.push({ ...DEFAULTS, ...changes });
       else if (!isDeepStrictEqual(current, { ...current, ...changes })) updated.push({ ...current, ...changes });
     }

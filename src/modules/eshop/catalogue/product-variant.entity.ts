@@ -34,9 +34,17 @@ export class ProductVariant {
   @Column('tinyint', { name: 'vat_rate', default: STANDARD_VAT_RATE })
   vatRate!: number;
 
-  /** Null where the shop does not count it, so it never runs out. */
+  /** What is on hand, less `held`. Null where the shop does not count it, so it never runs out. */
   @Column('int', { nullable: true })
   stock!: number | null;
+
+  /** The pieces in unpaid orders. */
+  @Column('int', { default: 0 })
+  held!: number;
+
+  /** It can be ordered when the stock has run out, which takes the stock below zero. */
+  @Column('boolean', { default: false })
+  backorder!: boolean;
 
   /** An unpublished variant can be neither ordered nor found in a feed. */
   @Column('boolean', { default: true })

@@ -10,9 +10,10 @@ export interface ListedVariant extends ProductVariant {
   sharesUrl: boolean;
 }
 
-type Row<T> = Omit<T, 'params' | 'published' | 'sharesUrl'> & {
+type Row<T> = Omit<T, 'params' | 'published' | 'backorder' | 'sharesUrl'> & {
   params: string | null;
   published: number;
+  backorder: number;
   sharesUrl?: unknown;
 };
 
@@ -23,6 +24,8 @@ const COLUMNS: Record<keyof NewVariant, string> = {
   price: 'price',
   vatRate: 'vat_rate',
   stock: 'stock',
+  held: 'held',
+  backorder: 'backorder',
   published: 'published',
   description: 'description',
   brand: 'brand',
@@ -50,11 +53,6 @@ export class ProductVariantStore {
       [skus],
     );
     return new Map(rows.map((row) => [row.sku, fromRow(row)]));
-  }
-
-  /** A stock that is not counted stays so. */
-  async addStock(id: number, quantity: number): Promise<void> {
-    await this.manager.query('UPDATE eshop_product_variants SET stock = stock + ? WHERE id = ?', [quantity, id]);
   }
 
   async insert(variants: NewVariant[]): Promise<void> {
@@ -95,5 +93,5 @@ function toRow(variant: NewVariant): unknown[] {
 
 function fromRow(row: Row<ProductVariant>): ProductVariant {
   const params = row.params === null ? null : (JSON.parse(row.params) as VariantParam[]);
-  return { ...row, params, published: row.published !== 0 };
+  return { ...row, params, published: row.published !== 0, backorder: row.backorder !== 0 };
 }

@@ -26,6 +26,7 @@ export class ProductManager {
         price: true,
         vatRate: true,
         stock: true,
+        held: true,
         published: true,
       },
       order: { id: 'ASC' },

@@ -22,11 +22,16 @@ export class SaveVariantInput implements VariantInput {
   @MayBeLeftOut()
   vatRate?: number;
 
+  /** What is on hand, with the pieces that unpaid orders hold. */
   @Max(1_000_000_000)
   @Min(0)
   @IsInt()
   @IsOptional()
   stock?: number | null;
+
+  @IsBoolean()
+  @MayBeLeftOut()
+  backorder?: boolean;
 
   @IsBoolean()
   @MayBeLeftOut()

@@ -40,7 +40,10 @@ export class BatchImporter {
       accepted.map(({ variant, source }) => ({ sku: variant.sku, line: source.line })),
     );
     await this.keep(progress.id, [...rejections, ...keptWarnings]);
-    const written = await this.catalogue.write(accepted.map(({ variant }) => variant));
+    const written = await this.catalogue.write(
+      accepted.map(({ variant }) => variant),
+      progress.arrivedAt,
+    );
     return { ...written, rejected: rejections.length, warnings: warnings.length };
   }
 

@@ -27,8 +27,8 @@ export class FileImporter {
   ) {}
 
   /** Goes on from wherever an earlier run stopped. A broken file is an answer; after a throw it must be called again. */
-  async import({ name, path }: ClaimedFile, signal?: AbortSignal): Promise<ProductImport> {
-    const progress = (await this.imports.findOneBy({ file: name })) ?? (await this.start(name));
+  async import({ name, path, arrivedAt }: ClaimedFile, signal?: AbortSignal): Promise<ProductImport> {
+    const progress = (await this.imports.findOneBy({ file: name })) ?? (await this.start(name, arrivedAt));
     try {
       if (progress.status === 'running') await this.importRest(progress, path, signal);
     } catch (error) {
@@ -39,9 +39,11 @@ export class FileImporter {
     return progress;
   }
 
-  private start(file: string): Promise<ProductImport> {
+  private start(file: string, arrivedAt: Date): Promise<ProductImport> {
     const startedAt = this.clock.now();
-    return this.imports.save(this.imports.create({ ...NO_COUNTS, file, status: 'running', error: null, startedAt }));
+    return this.imports.save(
+      this.imports.create({ ...NO_COUNTS, file, status: 'running', error: null, arrivedAt, startedAt }),
+    );
   }
 
   private async importRest(progress: ProductImport, path: string, signal?: AbortSignal): Promise<void> {

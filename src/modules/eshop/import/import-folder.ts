@@ -4,6 +4,7 @@ import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
+import { Clock } from '../../../core/index.js';
 import { BackendSettings } from '../../../settings/backend.settings.js';
 
 /** Hidden files, an office suite's lock files, and uploads under way. */
@@ -14,6 +15,7 @@ export interface ClaimedFile {
   /** Unique, and sorted by the time of the claim. */
   name: string;
   path: string;
+  arrivedAt: Date;
 }
 
 /** A file moves from `import/` to `import/working/`, where a new upload cannot replace it, and on to `done/` or `failed/`. */
@@ -21,7 +23,10 @@ export interface ClaimedFile {
 export class ImportFolder {
   readonly path: string;
 
-  constructor({ DATA_DIR }: BackendSettings) {
+  constructor(
+    { DATA_DIR }: BackendSettings,
+    private readonly clock: Clock,
+  ) {
     this.path = resolve(DATA_DIR, 'import');
   }
 
@@ -29,13 +34,15 @@ export class ImportFolder {
   async *claimEach(): AsyncGenerator<ClaimedFile> {
     const working = join(this.path, 'working');
     await mkdir(working, { recursive: true });
-    for (const { name } of await listFiles(working)) yield { name, path: join(working, name) };
+    for (const { name, stats } of await listFiles(working)) {
+      yield { name, path: join(working, name), arrivedAt: this.arrivalOf(stats) };
+    }
 
     for (const { name, stats } of await listFiles(this.path)) {
       if (!(await isAtRest(join(this.path, name), stats))) continue;
       const claimed = uniqueName(name);
       await rename(join(this.path, name), join(working, claimed));
-      yield { name: claimed, path: join(working, claimed) };
+      yield { name: claimed, path: join(working, claimed), arrivedAt: this.arrivalOf(stats) };
     }
   }
 
@@ -46,6 +53,11 @@ export class ImportFolder {
 
   removeDone(name: string): Promise<void> {
     return rm(join(this.path, 'done', name), { force: true });
+  }
+
+  /** From the time of its last change of any kind, which a copy cannot carry over from another machine's clock. */
+  private arrivalOf({ ctimeMs }: Stats): Date {
+    return new Date(this.clock.now().getTime() - Math.max(0, Date.now() - ctimeMs));
   }
 }
 

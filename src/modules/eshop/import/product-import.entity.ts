@@ -51,6 +51,10 @@ export class ProductImport implements ImportCounts {
   @Column('text', { nullable: true })
   error!: string | null;
 
+  /** When the file came into the folder. Its stock cannot allow for what was sold later. */
+  @Column('datetime', { name: 'arrived_at', precision: 3 })
+  arrivedAt!: Date;
+
   @Column('datetime', { name: 'started_at', precision: 3 })
   startedAt!: Date;
 }

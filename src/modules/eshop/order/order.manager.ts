@@ -67,6 +67,7 @@ export class OrderManager {
     if (order.status === 'cancelled') return 'cancelled';
     if (order.status === 'paid') return 'already_paid';
     await this.orders.update(orderId, { status: 'paid' });
+    await this.stock.sell(await this.linesOf(orderId));
     return 'paid';
   }
 
