@@ -21,6 +21,7 @@ describe('parseCnbList', () => {
     ['with CRLF and empty rows', CLEAN.replaceAll('\n', '\r\n||||\r\n\r\n')],
     ['with no end of line after the last rate', CLEAN.trim()],
     ['under a title', `Kurzy devizového trhu\n\n${CLEAN}`],
+    ['above a second table', `${CLEAN}\nzemě|denominace|množství|kód|poměr\nRakousko|šilink|1|ATS|2,616\n`],
     ['in lower case', CLEAN.toLowerCase()],
     ['with semicolons, spaces and dropped zeros', CLEAN.replaceAll('|', ' ; ').replace('25,040', '25,04')],
     ['with commas and quotes', CLEAN.replace(/\d+,\d+/g, '"$&"').replaceAll('|', ',')],
@@ -45,6 +46,7 @@ describe('parseCnbList', () => {
     ['line 3 has the rate "0,000"', CLEAN.replace('25,040', '0,000')],
     ['line 4 has the amount "1.000"', CLEAN.replace('1000', '1.000')],
     ['line 3 has more fields', CLEAN.replaceAll('|', ',')],
+    ['line 6 has the code', CLEAN + CLEAN.replace('14.03', '17.03')],
     ['lists EUR twice', CLEAN.replace('JPY', 'EUR')],
   ])('refuses a bad list, saying "%s"', (cause, text) => {
     expect(() => parseCnbList(text)).toThrow(cause);

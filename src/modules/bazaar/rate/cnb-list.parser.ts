@@ -32,10 +32,10 @@ export function parseCnbList(text: string): CnbList {
   if (text.trim() === '') throw new RateListError('it is empty');
   if (text.trimStart().startsWith('<')) throw new RateListError('it is an HTML or XML page, not a list of rates');
 
-  const { above, columns, body } = findTable(text);
+  const { above, columns, body, isLast } = findTable(text);
   const date = findDate(above);
   if (body.length === 0) throw new RateListError('it is cut off: no rate follows the header');
-  refuseUnfinishedLine(text, body.at(-1)!, columns);
+  if (isLast) refuseUnfinishedLine(text, body.at(-1)!, columns);
 
   const rates = body.map((row) => readRate(row, columns));
   const repeated = rates.find((rate, index) => rates.findIndex(({ currency }) => currency === rate.currency) < index);
@@ -43,7 +43,7 @@ export function parseCnbList(text: string): CnbList {
   return { date, rates };
 }
 
-function findTable(text: string): { above: Row[]; columns: Columns; body: Row[] } {
+function findTable(text: string): { above: Row[]; columns: Columns; body: Row[]; isLast: boolean } {
   for (const separator of SEPARATORS) {
     const rows = readRows(text, separator);
     for (const [index, { record }] of rows.entries()) {
@@ -51,13 +51,21 @@ function findTable(text: string): { above: Row[]; columns: Columns; body: Row[] 
       const columns = { amount: find(HEADINGS.amount), code: find(HEADINGS.code), rate: find(HEADINGS.rate) };
       if (Object.values(columns).includes(-1)) continue;
 
-      const body = rows.slice(index + 1);
+      const below = rows.slice(index + 1);
+      const end = below.findIndex(headsRatios);
+      const body = end < 0 ? below : below.slice(0, end);
       const wide = body.find((row) => row.record.slice(record.length).some(Boolean));
       if (wide) throw new RateListError(`line ${wide.info.lines} has more fields than the header`);
-      return { above: rows.slice(0, index), columns, body };
+      return { above: rows.slice(0, index), columns, body, isLast: end < 0 };
     }
   }
   throw new RateListError('it has no header such as "země|měna|množství|kód|kurz" in UTF-8, or is cut off before it');
+}
+
+/** Lists from the euro's first years go on with a table of ratios for the currencies that it replaced. */
+function headsRatios({ record }: Row): boolean {
+  const has = (heading: RegExp): boolean => record.some((cell) => heading.test(cell));
+  return has(HEADINGS.code) && !has(HEADINGS.rate);
 }
 
 function readRows(text: string, delimiter: string): Row[] {
