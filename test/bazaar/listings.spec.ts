@@ -79,7 +79,7 @@ describe.each([
     expect([(await run()).processed, (await run()).processed]).toEqual([1, 0]);
 
     expect(recipients()).toEqual(['soon@example.com', 'soon@example.com']);
-    expect(smtp.received[0]!.text).toMatch(/Clock.* ends on \d+ \w+ \d{4} at \d\d:\d\d \(Europe\/Prague\)/);
+    expect(smtp.received[0]!.text).toMatch(/Clock.* skončí \d+\. \p{L}+ \d{4}, \d+:\d\d \(SEL?Č\)/u);
     expect(smtp.received[0]!.messageId).not.toBe(smtp.received[1]!.messageId);
   });
 

@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import fc from 'fast-check';
-import { CronLockManager } from '../../src/core/index.js';
+import { DateTime } from 'luxon';
+import { Clock, CronLockManager } from '../../src/core/index.js';
 import { RecountPrices } from '../../src/modules/bazaar/advert/recount-prices.job.js';
 import { decimal, toMoney } from '../../src/modules/shared/index.js';
 import { startBackend, type TestBackend } from '../support/backend.js';
@@ -125,6 +126,25 @@ describe('a rate update', () => {
 
     expect(answer.body).toEqual({ status: 'error', message: expect.stringContaining(cause) });
     expect((await advertise('100', 'EUR')).price).toBe('2504.50');
+  });
+
+  it('raises one alarm a day while the latest list is over a week old', async () => {
+    const alarms = () =>
+      backend.database.query("SELECT message FROM cms_notifications WHERE type = 'BAZAAR_RATES_OLD'");
+    backend.orloj.advanceClock('24h');
+    await backend.database.query('DELETE FROM cms_notifications');
+    const date = DateTime.fromJSDate(backend.get(Clock).now()).minus({ days: 6 }).toISODate()!;
+    await publish(rateList(date)).expect(200);
+    await publish(rateList()).expect(200);
+    expect(await alarms()).toEqual([]);
+
+    backend.orloj.advanceClock('72h');
+    for (let run = 0; run < 2; run++) await publish(rateList(date)).expect(200);
+    expect(await alarms()).toEqual([{ message: expect.stringContaining(`the rate list of ${date}`) }]);
+
+    backend.orloj.advanceClock('24h');
+    await publish(rateList(date)).expect(200);
+    expect(await alarms()).toHaveLength(2);
   });
 
   it('takes a list without its last currency when told to', async () => {

@@ -1,6 +1,6 @@
 import { createConnection } from 'mysql2/promise';
 import { FailureStore } from '../../src/core/batches/failure.store.js';
-import { Clock } from '../../src/core/index.js';
+import { Clock, JobQueueGroup } from '../../src/core/index.js';
 import { InvoiceIssuer } from '../../src/modules/payment/invoice/invoice-issuer.service.js';
 import { startBackend, type TestBackend } from '../support/backend.js';
 import { onCleanup, waitFor } from '../support/index.js';
@@ -248,6 +248,38 @@ describe('an invoice', () => {
     await runJobs();
     expect(smtp.received.flatMap(({ recipients }) => recipients)).toEqual(['busy@example.com']);
     expect(await notifications()).toContain('550 Not for this mailbox');
+  });
+
+  it('waits for days while the server refuses the sender, with one alarm a day for all', async () => {
+    smtp.hooks['MAIL FROM'] = () => Promise.reject(Object.assign(new Error('Log in first'), { responseCode: 530 }));
+    const orderIds = [(await issued()).orderId, (await issued()).orderId];
+    for (let attempt = 0; attempt < 7; attempt++) {
+      shop.orloj.advanceClock('6h');
+      await runJobs();
+    }
+    expect((await notifications()).match(/Mail is waiting.*530 Log in first/g)).toHaveLength(2);
+
+    delete smtp.hooks['MAIL FROM'];
+    shop.orloj.advanceClock('3h');
+    await runJobs();
+    for (const orderId of orderIds)
+      expect(await invoicesOf({ orderId })).toMatchObject([{ mailedAt: expect.any(String) }]);
+  });
+
+  it('is not mailed by a job that is cancelled while the server is slow', async () => {
+    smtp.received.length = 0;
+    smtp.hooks['RCPT TO'] = async () => {
+      const [{ id }] = await shop.database.query(
+        "SELECT id FROM cms_jobs WHERE type = 'payment.mail-invoice' ORDER BY id DESC",
+      );
+      await shop.get(JobQueueGroup).cancel(Number(id));
+      await waitFor(() => smtp.connections.size === 0);
+    };
+
+    expect(await issued()).toMatchObject({ mailedAt: null });
+
+    delete smtp.hooks['RCPT TO'];
+    expect(smtp.received).toEqual([]);
   });
 
   it('starts a new series at the Czech new year', async () => {

@@ -12,6 +12,9 @@ export async function startSmtpServer() {
   /** The code to answer for an address, in place of taking its mail. */
   const refusals = new Map<string, number>();
   const passwords: (string | undefined)[] = [];
+  /** Awaited before the server answers a command. One that rejects refuses it, with the error's `responseCode`. */
+  const hooks: Partial<Record<'MAIL FROM' | 'RCPT TO' | 'DATA', () => Promise<unknown>>> = {};
+  const heard = async (command: keyof typeof hooks) => hooks[command]?.();
   const server = new SMTPServer({
     authOptional: true,
     disabledCommands: ['STARTTLS'],
@@ -21,13 +24,18 @@ export async function startSmtpServer() {
       passwords.push(password);
       done(null, { user: username });
     },
+    onMailFrom(_address, _session, done) {
+      heard('MAIL FROM').then(() => done(), done);
+    },
     onRcptTo({ address }, _session, done) {
       const responseCode = refusals.get(address);
-      done(responseCode ? Object.assign(new Error('Not for this mailbox'), { responseCode }) : null);
+      const refusal = responseCode ? Object.assign(new Error('Not for this mailbox'), { responseCode }) : null;
+      heard('RCPT TO').then(() => done(refusal), done);
     },
     onData(stream, { envelope }, done) {
       const recipients = envelope.rcptTo.map(({ address }) => address);
       buffer(stream)
+        .then((raw) => heard('DATA').then(() => raw))
         .then(async (raw) => received.push({ ...(await PostalMime.parse(raw)), recipients }))
         .then(() => done(), done);
     },
@@ -39,6 +47,8 @@ export async function startSmtpServer() {
     url: `smtp://127.0.0.1:${(server.server.address() as AddressInfo).port}`,
     received,
     refusals,
+    hooks,
+    connections: server.connections,
     passwords,
     close,
   };

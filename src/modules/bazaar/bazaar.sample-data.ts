@@ -10,9 +10,8 @@ import { SellerManager } from './seller/seller.manager.js';
 
 const RATES_FILE = 'sample-rates.txt';
 
-/** Made-up rates. The date is old, so that any real list takes their place. */
-const RATES = `03.01.2000 #1
-země|měna|množství|kód|kurz
+/** Made-up rates. */
+const RATES = `země|měna|množství|kód|kurz
 EMU|euro|1|EUR|25,000
 Japonsko|jen|100|JPY|15,500
 USA|dolar|1|USD|22,250
@@ -35,7 +34,9 @@ export class BazaarSampleData {
 
   /** The rates wait in a file, so the foreign adverts have no price until `rate/update` has run. */
   async load(): Promise<void> {
-    await writeFile(join(this.settings.DATA_DIR, RATES_FILE), RATES);
+    // Old enough for a real list to take their place, and too new for an alarm.
+    const date = DateTime.fromJSDate(this.clock.now()).minus({ days: 6 }).toFormat('dd.MM.yyyy');
+    await writeFile(join(this.settings.DATA_DIR, RATES_FILE), `${date} #1\n${RATES}`);
 
     const { id: sellerId } = await this.sellers.create({ name: 'Ukázkové starožitnosti', email: 'antik@example.com' });
     await this.adverts.create({ title: 'Kapesní hodinky', amount: '100', currency: 'EUR', sellerId });

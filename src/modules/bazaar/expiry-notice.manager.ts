@@ -38,34 +38,34 @@ export class ExpiryNoticeManager {
     private readonly backend: BackendSettings,
   ) {}
 
-  notifySellers(): Promise<BatchResult> {
-    return this.notify({
+  notifySellers(signal: AbortSignal): Promise<BatchResult> {
+    return this.notify(signal, {
       queue: 'bazaar.advert.notify-expiring',
       entity: Advert,
       where: { sellerId: Not(IsNull()) },
       daysAhead: this.settings.BAZAAR_ADVERT_NOTICE_DAYS,
       compose: async ({ title, sellerId }, end) => ({
         to: (await this.sellers.get(sellerId!)).email,
-        subject: `Your advert ends soon: ${title}`,
-        text: `Your advert "${title}" ends on ${end}. Renew it to keep it in the bazaar.\n`,
+        subject: `Váš inzerát brzy skončí: ${title}`,
+        text: `Dobrý den,\n\nváš inzerát „${title}“ skončí ${end}. Má-li v bazaru zůstat, prodlužte ho prosím.\n`,
       }),
     });
   }
 
-  notifyCompanies(): Promise<BatchResult> {
-    return this.notify({
+  notifyCompanies(signal: AbortSignal): Promise<BatchResult> {
+    return this.notify(signal, {
       queue: 'bazaar.company.notify-expiring',
       entity: Company,
       daysAhead: this.settings.BAZAAR_COMPANY_NOTICE_DAYS,
       compose: ({ name, email }, end) => ({
         to: email,
-        subject: `Your listing ends soon: ${name}`,
-        text: `The listing of ${name} ends on ${end}. Renew it to stay in the directory.\n`,
+        subject: `Váš zápis v katalogu brzy skončí: ${name}`,
+        text: `Dobrý den,\n\nzápis firmy ${name} skončí ${end}. Má-li v katalogu zůstat, prodlužte ho prosím.\n`,
       }),
     });
   }
 
-  private notify<Item extends Expiring>(notice: Notice<Item>): Promise<BatchResult> {
+  private notify<Item extends Expiring>(signal: AbortSignal, notice: Notice<Item>): Promise<BatchResult> {
     const now = this.clock.now();
     const horizon = DateTime.fromJSDate(now).plus({ days: notice.daysAhead }).toJSDate();
     const due = { ...notice.where, expiresAt: Between(now, horizon), notifiedExpiry: NOT_NOTIFIED };
@@ -76,7 +76,8 @@ export class ExpiryNoticeManager {
         this.unitOfWork.find<Expiring>(notice.entity, { where: { ...due, id: notParked }, take }) as Promise<Item[]>,
       handle: async (item) => {
         const mail = await notice.compose(item, this.format(item.expiresAt));
-        await this.mailer.send({ ...mail, key: `${notice.queue}:${item.id}:${item.expiresAt.toISOString()}` });
+        const key = `${notice.queue}:${item.id}:${item.expiresAt.toISOString()}`;
+        await this.mailer.send({ ...mail, key }, signal);
         item.notifiedExpiry = item.expiresAt;
       },
       dismiss: (item) => (item.notifiedExpiry = item.expiresAt),
@@ -86,7 +87,7 @@ export class ExpiryNoticeManager {
 
   private format(time: Date): string {
     return DateTime.fromJSDate(time, { zone: this.backend.TIME_ZONE })
-      .setLocale('en-GB')
-      .toFormat("d MMMM y 'at' HH:mm (z)");
+      .setLocale('cs')
+      .toFormat('d. MMMM y, H:mm (ZZZZ)');
   }
 }

@@ -10,4 +10,5 @@ export const system: DomainModule = {
   entities: systemEntities,
   migrations: [CreateSystem1790000003000],
   sampleData: SystemSampleData,
+  demoSettings: () => ({ MAIL_FILES: 'on' }),
 };

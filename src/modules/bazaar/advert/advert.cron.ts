@@ -15,7 +15,7 @@ export class AdvertCron {
   }
 
   @CronAction('notify-expiring', { schedule: '5 * * * *', description: 'Mails the sellers of adverts that end soon.' })
-  notifyExpiring(): Promise<BatchResult> {
-    return this.notices.notifySellers();
+  notifyExpiring({ signal }: CronRun): Promise<BatchResult> {
+    return this.notices.notifySellers(signal);
   }
 }

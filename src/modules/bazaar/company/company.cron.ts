@@ -1,4 +1,4 @@
-import { type BatchResult, CronAction, CronController } from '../../../core/index.js';
+import { type BatchResult, CronAction, CronController, type CronRun } from '../../../core/index.js';
 import { ExpiryNoticeManager } from '../expiry-notice.manager.js';
 
 @CronController('bazaar/company')
@@ -6,7 +6,7 @@ export class CompanyCron {
   constructor(private readonly notices: ExpiryNoticeManager) {}
 
   @CronAction('notify-expiring', { schedule: '15 * * * *', description: 'Mails companies whose listing ends soon.' })
-  notifyExpiring(): Promise<BatchResult> {
-    return this.notices.notifyCompanies();
+  notifyExpiring({ signal }: CronRun): Promise<BatchResult> {
+    return this.notices.notifyCompanies(signal);
   }
 }

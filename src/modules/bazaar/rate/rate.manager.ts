@@ -3,7 +3,7 @@ import { InjectRepository } from '@nestjs/typeorm';
 import { DateTime } from 'luxon';
 import { Repository } from 'typeorm';
 import { Clock, JobQueueGroup, type Skipped, skipped, UnitOfWork } from '../../../core/index.js';
-import { decimal } from '../../shared/index.js';
+import { decimal, StandingAlarms } from '../../shared/index.js';
 import { RecountPrices } from '../advert/recount-prices.job.js';
 import { BazaarSettings } from '../bazaar.settings.js';
 import { type CnbList, parseCnbList } from './cnb-list.parser.js';
@@ -19,6 +19,9 @@ export interface RateUpdate {
   list: 'new' | 'unchanged' | 'older';
 }
 
+/** The bank's longest break, over Christmas, leaves a list six days old. */
+const MAX_AGE_DAYS = 7;
+
 @Injectable()
 export class RateManager {
   constructor(
@@ -26,14 +29,18 @@ export class RateManager {
     @InjectRepository(Rate) private readonly rates: Repository<Rate>,
     private readonly unitOfWork: UnitOfWork,
     private readonly jobs: JobQueueGroup,
+    private readonly alarms: StandingAlarms,
     private readonly clock: Clock,
     private readonly settings: BazaarSettings,
   ) {}
 
   async update(signal: AbortSignal, { acceptShorter = false } = {}): Promise<RateUpdate | Skipped> {
     const location = this.settings.BAZAAR_RATES_URL;
-    if (!location) return skipped('rates_url_not_set');
-    return this.accept(parseCnbList(await readRateList(location, signal)), { acceptShorter });
+    const answer = location
+      ? await this.accept(parseCnbList(await readRateList(location, signal)), { acceptShorter })
+      : skipped('rates_url_not_set');
+    await this.reportOldRates();
+    return answer;
   }
 
   /** Stores a list and, if it is now the latest, has every price recounted. */
@@ -68,8 +75,21 @@ export class RateManager {
 
   /** It would stay the latest, and so hide every real list, until its day came. */
   private refuseFuture({ date }: CnbList): void {
-    const today = DateTime.fromJSDate(this.clock.now(), { zone: 'Europe/Prague' }).toISODate()!;
-    if (date > today) throw new RateListError(`its date, ${date}, is in the future`);
+    if (date > this.bankTime().toISODate()!) throw new RateListError(`its date, ${date}, is in the future`);
+  }
+
+  /** A source that has stopped changing gives no error, so nothing else would tell. */
+  private async reportOldRates(): Promise<void> {
+    const latest = await this.find();
+    if (!latest || latest.date >= this.bankTime().minus({ days: MAX_AGE_DAYS }).toISODate()!) return;
+    await this.alarms.raise(
+      'BAZAAR_RATES_OLD',
+      `Adverts are priced by the rate list of ${latest.date}, which is over ${MAX_AGE_DAYS} days old. Check that BAZAAR_RATES_URL gives the bank's current list.`,
+    );
+  }
+
+  private bankTime(): DateTime {
+    return DateTime.fromJSDate(this.clock.now(), { zone: 'Europe/Prague' });
   }
 }
 

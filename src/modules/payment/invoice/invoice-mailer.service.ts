@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { Repository } from 'typeorm';
-import { Clock, Handles, PermanentError } from '../../../core/index.js';
-import { Mailer } from '../../shared/index.js';
+import { Clock, Handles, type JobRun, PermanentError } from '../../../core/index.js';
+import { JobMailer } from '../../shared/index.js';
 import { czechAmount, czechDay, variableSymbol } from './czech.js';
 import { Invoice } from './invoice.entity.js';
 import { pdfName, renderInvoice } from './invoice.pdf.js';
@@ -12,16 +12,17 @@ import { MailInvoice } from './mail-invoice.job.js';
 export class InvoiceMailer {
   constructor(
     @InjectRepository(Invoice) private readonly invoices: Repository<Invoice>,
-    private readonly mailer: Mailer,
+    private readonly mailer: JobMailer,
     private readonly clock: Clock,
   ) {}
 
   @Handles(MailInvoice)
-  async send({ invoiceId }: MailInvoice): Promise<void> {
+  async send({ invoiceId }: MailInvoice, run: JobRun): Promise<void> {
     const invoice = await this.invoices.findOneBy({ id: invoiceId });
     if (!invoice) throw new PermanentError(`Invoice ${invoiceId} does not exist.`);
+    if (invoice.mailedAt) return;
 
-    await this.mailer.send({
+    const mail = {
       key: `invoice:${invoice.number}`,
       to: invoice.customer.email,
       subject: `Faktura ${invoice.number}`,
@@ -29,7 +30,8 @@ export class InvoiceMailer {
       attachments: [
         { filename: pdfName(invoice), contentType: 'application/pdf', content: await renderInvoice(invoice) },
       ],
-    });
+    };
+    await this.mailer.send(mail, run);
     await this.invoices.update(invoiceId, { mailedAt: this.clock.now() });
   }
 }

@@ -1,4 +1,4 @@
-import { IsEmail, IsOptional, IsUrl } from 'class-validator';
+import { IsEmail, IsIn, IsOptional, IsUrl } from 'class-validator';
 
 export class MailSettings {
   @IsOptional()
@@ -7,6 +7,11 @@ export class MailSettings {
     { message: '$property must look like smtp://user:password@host:587 or smtps://user:password@host' },
   )
   SMTP_URL?: string;
+
+  /** Whether mail is written to files while `SMTP_URL` is unset. By default it is, in development and in tests. */
+  @IsOptional()
+  @IsIn(['on', 'off'])
+  MAIL_FILES?: 'on' | 'off';
 
   @IsEmail(
     { allow_display_name: true, require_tld: false },

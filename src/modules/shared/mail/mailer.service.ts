@@ -7,6 +7,7 @@ import { createTransport, type SendMailOptions } from 'nodemailer';
 import { PermanentError } from '../../../core/index.js';
 import { BackendSettings } from '../../../settings/backend.settings.js';
 import { MailSettings } from './mail.settings.js';
+import { isRefusedForGood, type SmtpFailure } from './smtp-refusal.js';
 
 export interface Mail {
   /** One bare address. */
@@ -24,10 +25,12 @@ export interface Mail {
 /** Under `DATA_DIR`, on the mail's own file system. `system/temp/purge` removes what a crash leaves there. */
 export const MAIL_DRAFTS = 'mail/.drafts';
 
-// Callers hold a transaction while they wait, and nodemailer's own limits run to ten minutes.
+// A batch item holds a transaction while it waits, and nodemailer's own limits run to ten minutes.
 const TIMEOUTS = { connectionTimeout: 15_000, greetingTimeout: 30_000, socketTimeout: 60_000 };
 
-/** Sends to `SMTP_URL`, or writes `.eml` files into `DATA_DIR/mail` when that is unset. */
+const NO_SERVER = 'SMTP_URL is not set, so no mail can be sent. Set it, or set MAIL_FILES=on to write mail to files.';
+
+/** Sends to `SMTP_URL`. Without one it writes `.eml` files into `DATA_DIR/mail`, if `MAIL_FILES` allows that. */
 @Injectable()
 export class Mailer {
   constructor(
@@ -35,8 +38,11 @@ export class Mailer {
     private readonly backend: BackendSettings,
   ) {}
 
-  /** A bad address or a 5xx answer throws `PermanentError`. Any other failure is worth another try. */
-  async send({ key = randomUUID(), to, subject, text, attachments }: Mail): Promise<void> {
+  /**
+   * A refused recipient or message throws `PermanentError`. Any other failure is worth another try.
+   * The signal closes the connection, which stops the mail unless the server has all of it already.
+   */
+  async send({ key = randomUUID(), to, subject, text, attachments }: Mail, signal?: AbortSignal): Promise<void> {
     if (!isEmail(to, { require_tld: false })) throw new PermanentError(`${JSON.stringify(to)} is not a mail address.`);
     const { SMTP_URL: url, MAIL_FROM: from } = this.settings;
     const id = createHash('sha256')
@@ -45,7 +51,15 @@ export class Mailer {
       .slice(0, 32);
     const domain = from.slice(from.lastIndexOf('@') + 1).replace('>', '');
     const message = { from, to: { name: '', address: to }, subject, text, attachments, messageId: `<${id}@${domain}>` };
-    await (url ? this.submit(url, message) : this.store(id, message));
+    signal?.throwIfAborted();
+    if (url) await this.submit(url, { ...message, signal });
+    else if (this.writesFiles) await this.store(id, message);
+    else throw new Error(NO_SERVER);
+  }
+
+  private get writesFiles(): boolean {
+    const { MAIL_FILES } = this.settings;
+    return MAIL_FILES ? MAIL_FILES === 'on' : ['development', 'test'].includes(this.backend.NODE_ENV);
   }
 
   private async submit(url: string, message: SendMailOptions): Promise<void> {
@@ -53,8 +67,10 @@ export class Mailer {
     try {
       await transport.sendMail(message);
     } catch (error) {
-      const { responseCode = 0, message: reason } = error as Error & { responseCode?: number };
-      if (responseCode >= 500) throw new PermanentError(`The mail server refused the mail: ${reason}`);
+      message.signal?.throwIfAborted();
+      const { message: reason } = error as Error;
+      if (isRefusedForGood(error as SmtpFailure))
+        throw new PermanentError(`The mail server refused the mail: ${reason}`);
       throw new Error(`The mail server did not take the mail: ${reason}`, { cause: error });
     } finally {
       transport.close();

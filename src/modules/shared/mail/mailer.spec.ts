@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createTempDir } from '../../../../test/support/cleanup.js';
 import { readMailFolder, startSmtpServer } from '../../../../test/support/mail.js';
+import { waitFor } from '../../../../test/support/wait-for.js';
 import { PermanentError } from '../../../core/index.js';
 import { readSettings } from '../../../settings/read-settings.js';
 import { MailSettings } from './mail.settings.js';
@@ -12,6 +13,7 @@ const mail = { to: 'buyer@example.com', subject: 'Příliš žluťoučký kůň'
 function mailerWith(env: Record<string, string>, DATA_DIR = createTempDir()) {
   return new Mailer(readSettings(MailSettings, { MAIL_FROM: 'Obchod <shop@example.com>', ...env }), {
     DATA_DIR,
+    NODE_ENV: env.NODE_ENV ?? 'development',
   } as any);
 }
 
@@ -35,19 +37,48 @@ describe('Mailer with an SMTP server', () => {
   });
 
   it.each([
-    [451, false],
-    [550, true],
-  ])('takes a %d answer as permanent: %p', async (code, isPermanent) => {
-    smtp.refusals.set(mail.to, code);
+    ['RCPT TO', 451, 'Try later', false],
+    ['RCPT TO', 550, 'No such person', true],
+    ['RCPT TO', 550, '<sender@example.com> is not known here', true],
+    ['RCPT TO', 550, '5.1.1 User unknown in relay recipient table', true],
+    ['RCPT TO', 552, '5.2.2 Over quota', true],
+    ['RCPT TO', 552, 'Mailbox quota exceeded', true],
+    ['DATA', 552, 'Message size exceeds fixed limit', true],
+    ['DATA', 554, '5.7.1 Rejected as spam', true],
+    ['MAIL FROM', 530, 'Log in first', false],
+    ['MAIL FROM', 553, 'Not your address', false],
+    ['RCPT TO', 530, 'Log in first', false],
+    ['RCPT TO', 550, 'relay not permitted', false],
+    ['RCPT TO', 554, '5.7.1 Client host rejected', false],
+    ['RCPT TO', 504, '5.5.2 Sender address rejected: need fully-qualified address', false],
+    ['RCPT TO', 554, '5.7.1 Recipient address rejected: You have exceeded your quota', false],
+    ['DATA', 550, '5.4.5 Daily user sending quota exceeded', false],
+    ['DATA', 554, '5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException', false],
+    ['DATA', 554, 'Message rejected: Email address is not verified', false],
+  ] as const)('takes %s answered by "%d %s" as permanent: %p', async (command, responseCode, text, isPermanent) => {
+    smtp.hooks[command] = () => Promise.reject(Object.assign(new Error(text), { responseCode }));
     const error = await mailer.send(mail).catch((thrown) => thrown);
 
-    expect(error.message).toContain(`${code} Not for this mailbox`);
+    expect(error.message).toContain(`${responseCode} ${text}`);
     expect(error instanceof PermanentError).toBe(isPermanent);
+  });
+
+  it('hangs up when its signal aborts, and sends nothing', async () => {
+    const stop = new AbortController();
+    const reason = new Error('Cancelled');
+    smtp.hooks['RCPT TO'] = () => new Promise(() => stop.abort(reason));
+
+    await expect(mailer.send(mail, stop.signal)).rejects.toBe(reason);
+
+    await waitFor(() => smtp.connections.size === 0);
+    expect(smtp.received).toEqual([]);
   });
 
   it('sends a password over a connection without TLS only when the URL allows it', async () => {
     const url = smtp.url.replace('//', '//shop:secret@');
-    await expect(mailerWith({ SMTP_URL: url }).send(mail)).rejects.toThrow('STARTTLS');
+    const refused = mailerWith({ SMTP_URL: url }).send(mail);
+    await expect(refused).rejects.toThrow('STARTTLS');
+    await expect(refused).rejects.not.toBeInstanceOf(PermanentError);
     expect(smtp.passwords).toEqual([]);
 
     await mailerWith({ SMTP_URL: `${url}?requireTLS=false` }).send(mail);
@@ -78,6 +109,22 @@ describe('Mailer with no SMTP_URL', () => {
     for (const key of ['a', 'a', undefined, undefined]) await mailerWith({}, dataDir).send({ ...mail, key });
 
     expect((await readMailFolder(dataDir)).map(({ subject }) => subject)).toEqual(Array(3).fill(mail.subject));
+  });
+
+  it.each([
+    [{ NODE_ENV: 'production' }, 0],
+    [{ NODE_ENV: 'staging' }, 0],
+    [{ MAIL_FILES: 'off' }, 0],
+    [{ NODE_ENV: 'production', MAIL_FILES: 'on' }, 1],
+  ])('with %j writes %d files, and otherwise has the mail wait', async (env, files) => {
+    const dataDir = createTempDir();
+    const error = await mailerWith(env, dataDir)
+      .send(mail)
+      .catch((thrown) => thrown);
+
+    expect(await readMailFolder(dataDir)).toHaveLength(files);
+    expect(error?.message).toEqual(files ? undefined : expect.stringContaining('SMTP_URL is not set'));
+    expect(error).not.toBeInstanceOf(PermanentError);
   });
 
   it('leaves a mail that was cut short among the drafts', async () => {

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { Repository } from 'typeorm';
-import { Handles } from '../../../core/index.js';
-import { Mailer } from '../../shared/index.js';
+import { Handles, type JobRun } from '../../../core/index.js';
+import { JobMailer } from '../../shared/index.js';
 import { SystemSettings } from '../system.settings.js';
 import { Account } from './account.entity.js';
 import { MailActivation } from './mail-activation.job.js';
@@ -11,22 +11,23 @@ import { MailActivation } from './mail-activation.job.js';
 export class ActivationMailer {
   constructor(
     @InjectRepository(Account) private readonly accounts: Repository<Account>,
-    private readonly mailer: Mailer,
+    private readonly mailer: JobMailer,
     private readonly settings: SystemSettings,
   ) {}
 
   @Handles(MailActivation)
-  async send({ accountId }: MailActivation): Promise<void> {
+  async send({ accountId }: MailActivation, run: JobRun): Promise<void> {
     const account = await this.accounts.findOneBy({ id: accountId });
     // It may have been activated, cancelled or removed while the job waited.
     if (!account?.activationKey) return;
 
-    await this.mailer.send({
+    const mail = {
       key: `activation:${account.activationKey}`,
       to: account.email,
       subject: 'Aktivace účtu',
       text: `Dobrý den,\n\n${this.instruction(account.activationKey)}\n\nPokud jste o účet nežádali, nic nedělejte.\n`,
-    });
+    };
+    await this.mailer.send(mail, run);
   }
 
   private instruction(key: string): string {
