@@ -8,6 +8,7 @@ import { Database } from './database/database.js';
 import { NamedLocks } from './database/named-locks.js';
 import { ReplicaMarkStore } from './database/replica-mark.store.js';
 import { Replicas } from './database/replicas.js';
+import { QueryCache } from './database/query-cache.js';
 import { Transactions } from './database/transactions.js';
 import { UnitOfWork } from './database/unit-of-work.js';
 import { CronLockManager } from './locks/cron-lock.manager.js';
@@ -80,7 +81,7 @@ import { OpenApi } from './admin/openapi/open-api.js';
 /** Every service of the core, a line for each folder. */
 export const SERVICES: Type[] = [
   [Clock, Shutdown],
-  [CoreMigrations, DatabaseLoad, DatabaseLifecycle, Database, NamedLocks, Transactions, UnitOfWork],
+  [CoreMigrations, DatabaseLoad, DatabaseLifecycle, Database, NamedLocks, QueryCache, Transactions, UnitOfWork],
   [ReplicaMarkStore, Replicas],
   [CronLockManager, LockLayers, LockStore],
   [DeferredUpdates],

@@ -17,10 +17,39 @@ export function holderOf(entity: ObjectLiteral, { embeddedMetadata }: Column | R
   return path.reduce<ObjectLiteral | undefined>((holder, name) => holder?.[name] as ObjectLiteral, entity);
 }
 
+export function hasOwnProperty({ isVirtual, propertyName, relationMetadata }: Column): boolean {
+  return !isVirtual && propertyName !== relationMetadata?.propertyName;
+}
+
+export function isWritable(column: Column): boolean {
+  if (column.isVirtual && column.relationMetadata?.persistenceEnabled === false) return false;
+  return column.isUpdate && !column.isDiscriminator && !column.isVirtualProperty;
+}
+
+export function isGeneratedOnUpdate({ isVersion, isUpdateDate, asExpression }: Column): boolean {
+  return isVersion || isUpdateDate || asExpression !== undefined;
+}
+
+/** Asking TypeORM for the key behind a lazy relation would send the query that loads it. */
+export function valueIn(entity: ObjectLiteral, column: Column): unknown {
+  const relation = column.relationMetadata;
+  if (!relation?.isLazy || hasOwnProperty(column)) return column.getEntityValue(entity);
+  const related = relatedIn(entity, relation);
+  return related && typeof related === 'object' ? column.referencedColumn?.getEntityValue(related) : related;
+}
+
+/** What a relation holds. A lazy one is not loaded. */
+export function relatedIn(entity: ObjectLiteral, relation: Relation): unknown {
+  return holderOf(entity, relation) ? relation.getEntityValue(entity) : undefined;
+}
+
 /** TypeORM's own setter would merge the new entity's fields into the former entity. */
 export function setRelated(entity: ObjectLiteral, relation: Relation, related: unknown): void {
   const holder = holderOf(entity, relation);
-  if (holder) holder[relation.propertyName] = related;
+  const name = relation.propertyName;
+  if (!holder) return;
+  if (!relation.isLazy) holder[name] = related;
+  else Object.assign(holder, { [`__${name}__`]: related, [`__has_${name}__`]: related !== undefined });
 }
 
 /** The part of a find's `select` that stands for a column or a relation. */

@@ -1,5 +1,6 @@
 import type { EntityManager, ObjectLiteral } from 'typeorm';
-import { type Column, keyOf, type Relation, setRelated } from './entity-shape.js';
+import { type Column, holderOf, keyOf, relatedIn, type Relation, setRelated, valueIn } from './entity-shape.js';
+import { uncached } from './query-cache.js';
 
 /** One relation of a tracked entity, with what it held when it was last read or written. */
 export class RelationState {
@@ -11,7 +12,7 @@ export class RelationState {
   ) {}
 
   get current(): unknown {
-    return this.relation.getEntityValue(this.entity);
+    return relatedIn(this.entity, this.relation);
   }
 
   get isRepointed(): boolean {
@@ -20,20 +21,22 @@ export class RelationState {
 
   /** Whether it was given an entity that has no key yet. */
   get hasUnsaved(): boolean {
-    return without(this.current, this.stored).some((related) => !this.hasKey(related));
+    return (
+      this.relation.persistenceEnabled && without(this.current, this.stored).some((related) => !this.hasKey(related))
+    );
   }
 
   /** Whether it has a change that no column of the entity shows. */
   get hasChanged(): boolean {
     if (this.hasUnsaved) return true;
     const { current, stored } = this;
-    if (!this.relation.isManyToMany || !Array.isArray(current)) return false;
+    if (!this.relation.isManyToMany || !this.relation.persistenceEnabled || !Array.isArray(current)) return false;
     return stored === undefined || without(current, stored).length + without(stored, current).length > 0;
   }
 
   /** The value that the related entity gives one of the relation's key columns. */
   keyFor(column: Column): unknown {
-    return this.current === null ? null : column.getEntityValue(this.entity);
+    return this.current === null ? null : valueIn(this.entity, column);
   }
 
   markStored(): void {
@@ -41,9 +44,36 @@ export class RelationState {
     this.stored = Array.isArray(current) ? [...(current as unknown[])] : current;
   }
 
+  /** Answers a function that returns to what now counts as stored. */
+  checkpoint(): () => void {
+    const { stored } = this;
+    return () => (this.stored = stored);
+  }
+
   replaceWith(related: unknown): void {
     setRelated(this.entity, this.relation, related);
     this.markStored();
+  }
+
+  /** TypeORM keeps what a lazy relation has loaded where it keeps what was assigned, so only its getter can tell. */
+  onLazyLoad(take: (related: unknown) => void): void {
+    const { isLazy, propertyName } = this.relation;
+    const holder = isLazy ? holderOf(this.entity, this.relation) : undefined;
+    const lazy = holder && descriptorOf(holder, propertyName);
+    if (!lazy?.get) return;
+    const pending = (): unknown => holder?.[`__promise_${propertyName}__`];
+    let loading: Promise<unknown> | undefined;
+    const get = (): unknown => {
+      const isLoad = this.current === undefined && !pending();
+      const answer = uncached<unknown>(() => lazy.get?.call(holder)) as Promise<unknown>;
+      if (!isLoad) return loading ?? answer;
+      const load = answer.then((related) => {
+        if (this.current === related) take(related);
+        return this.current;
+      });
+      return (loading = load.finally(() => (loading = undefined)));
+    };
+    Object.defineProperty(holder, propertyName, { ...lazy, get });
   }
 
   /** Answers the write of a many-to-many list's present changes. Links that a filtered read left out stay. */
@@ -63,6 +93,11 @@ export class RelationState {
   private hasKey(related: unknown): boolean {
     return typeof related !== 'object' || !!keyOf(related as ObjectLiteral, this.relation.inverseEntityMetadata);
   }
+}
+
+function descriptorOf(holder: object | null, name: string): PropertyDescriptor | undefined {
+  if (!holder) return undefined;
+  return Object.getOwnPropertyDescriptor(holder, name) ?? descriptorOf(Object.getPrototypeOf(holder) as object, name);
 }
 
 /** Each side is one related entity, a list of them, or nothing. */

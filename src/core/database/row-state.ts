@@ -1,23 +1,61 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Driver, EntityManager, EntityMetadata, ObjectLiteral } from 'typeorm';
-import { type Column, holderOf, wasRead } from './entity-shape.js';
+import {
+  type Column,
+  hasOwnProperty,
+  holderOf,
+  isGeneratedOnUpdate,
+  isWritable,
+  keyOf,
+  type Relation,
+  relatedIn,
+  valueIn,
+  wasRead,
+} from './entity-shape.js';
 import { RelationState } from './relation-state.js';
+import { StoredValue } from './stored-value.js';
+
+export interface RowChanges {
+  readonly values: ReadonlyMap<Column, unknown>;
+  readonly writeLinks: (manager: EntityManager) => Promise<void>;
+  /** Counts them as changes again, after a write that failed. */
+  readonly giveBack: () => void;
+}
 
 /** One tracked entity, with the values that its row had when it was last read or written. */
 export class RowState {
-  private readonly stored = new Map<Column, unknown>();
-  private readonly relations: RelationState[];
-  private id: ObjectLiteral = {};
+  readonly relations: readonly RelationState[];
+  /** The row's primary key in the database. */
+  id: ObjectLiteral = {};
+  /** Which of an update's listeners a flush is calling. */
+  phase?: 'before' | 'after';
+  private stored = new Map<Column, StoredValue>();
 
   constructor(
     readonly entity: ObjectLiteral,
     readonly metadata: EntityMetadata,
     private readonly driver: Driver,
+    /** The row's name in its identity map. */
+    public key: string,
     /** When the row was first read or last written, on its identity map's count. */
     public touchedAt: number,
   ) {
-    this.relations = metadata.relations.filter((it) => !it.isLazy).map((it) => new RelationState(entity, it));
+    this.relations = metadata.relations.map((relation) => new RelationState(entity, relation));
     this.markAllStored();
+  }
+
+  get hasChanged(): boolean {
+    return this.changes().length > 0;
+  }
+
+  /** The row's name by the entity's present key. */
+  get presentKey(): string {
+    return keyOf(this.entity, this.metadata) ?? this.key;
+  }
+
+  /** A relation that was given an entity that has no key yet. */
+  get unsavedRelation(): Relation | undefined {
+    return this.relations.find((state) => state.hasUnsaved)?.relation;
   }
 
   /** The names of the columns and relations that have changed. */
@@ -26,61 +64,120 @@ export class RowState {
     return [...this.changedColumns(), ...relations].map(({ propertyPath }) => propertyPath);
   }
 
-  markAllStored(): void {
-    this.id = this.metadata.getEntityIdMap(this.entity) ?? {};
-    for (const state of this.relations) state.markStored();
-    this.markStored(this.metadata.columns);
+  changedColumns(): Column[] {
+    return this.differingColumns().filter(isWritable);
   }
 
-  async write(manager: EntityManager, name: string): Promise<void> {
-    const unsaved = this.relations.find((state) => state.hasUnsaved)?.relation;
-    if (unsaved) {
-      const { propertyPath, inverseEntityMetadata: related } = unsaved;
-      throw new Error(`${name} (${propertyPath}) refers to a new ${related.name}. Call persist() on that first.`);
-    }
-    const { id } = this;
-    const columns = this.changedColumns();
-    const values: ObjectLiteral = {};
-    for (const column of columns) column.setEntityValue(values, this.valueOf(column));
-    for (const column of columns) this.alignWithRelation(column);
-    if (columns.length > 0) this.countVersion(columns);
-    const links = this.relations.filter((state) => state.hasChanged).map((state) => state.planLinks());
-    this.markAllStored();
-
-    if (columns.length > 0) await manager.update(this.metadata.target, id, values);
-    for (const write of links) await write(manager);
-  }
-
-  /** Takes over a newer read of the row. Changes that are not flushed yet stay. */
-  refreshFrom(fresh: ObjectLiteral, select: unknown): void {
-    const changed = new Set(this.changedColumns());
-    const clean = this.metadata.columns.filter(
-      (column) => !changed.has(column) && wasRead(column, select) && read(column, fresh) !== undefined,
-    );
-    for (const state of this.relations) {
-      const { joinColumns } = state.relation;
-      if (state.hasChanged || joinColumns.some((column) => changed.has(column))) continue;
-      const related: unknown = state.relation.getEntityValue(fresh);
-      const hasMoved = joinColumns.some(
-        (column) => clean.includes(column) && !this.isStored(column, read(column, fresh)),
-      );
-      if (related !== undefined || hasMoved) state.replaceWith(related);
-    }
-    for (const column of clean) if (hasOwnProperty(column)) column.setEntityValue(this.entity, read(column, fresh));
-    this.markStored(clean);
-  }
-
-  private changedColumns(): Column[] {
+  /** Includes the columns that an UPDATE leaves out. */
+  differingColumns(): Column[] {
     return this.metadata.columns.filter((column) => {
       const value = this.valueOf(column);
       return value !== undefined && !this.isStored(column, value);
     });
   }
 
+  loadedRelations(): Relation[] {
+    return this.relations.filter((state) => state.current !== undefined).map((state) => state.relation);
+  }
+
+  repointedRelations(): Relation[] {
+    const moved = new Set(this.changedColumns().map((column) => column.relationMetadata));
+    return this.loadedRelations().filter((relation) => moved.has(relation));
+  }
+
+  /** Answers a function that lists the columns that have changed since this call. */
+  watch(): () => Column[] {
+    const { columns } = this.metadata;
+    const earlier = columns.map((column) => new StoredValue(this.valueOf(column), column, this.driver));
+    return () => columns.filter((column, index) => !earlier[index]?.matches(this.valueOf(column)));
+  }
+
+  /** Hands over what is to be written, and counts it as stored. What changes during the write is thus a new change. */
+  takeChanges(): RowChanges {
+    const unsaved = this.unsavedRelation;
+    if (unsaved) {
+      const { propertyPath, inverseEntityMetadata: related } = unsaved;
+      throw new Error(`${this.key} (${propertyPath}) refers to a new ${related.name}. Call persist() on that first.`);
+    }
+    const values = new Map(this.changedColumns().map((column) => [column, this.valueOf(column)]));
+    for (const column of values.keys()) this.alignWithRelation(column);
+    const links = this.relations.filter((state) => state.hasChanged).map((state) => state.planLinks());
+    const giveBack = this.checkpoint();
+    this.markAllStored();
+    const writeLinks = async (manager: EntityManager): Promise<void> => {
+      for (const write of links) await write(manager);
+    };
+    return { values, writeLinks, giveBack };
+  }
+
+  /** Takes over the values that the database has set in an update. */
+  takeGenerated(generated: ObjectLiteral): void {
+    const columns = this.metadata.columns.filter(
+      (it) => isGeneratedOnUpdate(it) && valueIn(generated, it) !== undefined,
+    );
+    for (const column of columns) column.setEntityValue(this.entity, valueIn(generated, column));
+    this.markStored(columns);
+  }
+
+  /** Takes over a newer read of the row. Changes that are not flushed yet stay. */
+  refreshFrom(fresh: ObjectLiteral, select: unknown): void {
+    const changed = new Set(this.changedColumns());
+    const clean = this.metadata.columns.filter(
+      (column) => !changed.has(column) && wasRead(column, select) && valueIn(fresh, column) !== undefined,
+    );
+    for (const state of this.relations) {
+      const { joinColumns } = state.relation;
+      if (state.hasChanged || joinColumns.some((column) => changed.has(column))) continue;
+      const related = relatedIn(fresh, state.relation);
+      const hasMoved = joinColumns.some(
+        (column) => clean.includes(column) && !this.isStored(column, valueIn(fresh, column)),
+      );
+      if (related !== undefined || hasMoved) state.replaceWith(related);
+    }
+    for (const column of clean) if (hasOwnProperty(column)) column.setEntityValue(this.entity, valueIn(fresh, column));
+    this.markStored(clean);
+  }
+
+  /** Takes over what a lazy relation has loaded, which is no change. */
+  takeLoaded(state: RelationState, related: unknown): void {
+    state.replaceWith(related);
+    this.markStored(state.relation.joinColumns.filter((column) => column.isVirtual));
+  }
+
+  markAllStored(): void {
+    this.id = this.metadata.getEntityIdMap(this.entity) ?? {};
+    for (const state of this.relations) state.markStored();
+    this.markStored(this.metadata.columns);
+  }
+
+  /** `softRemove()` and `recover()` write no other change. They set each nullable column that was not read to null. */
+  markDeleteDateStored(): void {
+    const isFilledIn = (column: Column): boolean =>
+      this.stored.get(column)?.value === undefined && this.valueOf(column) === null;
+    this.markStored(this.metadata.columns.filter((it) => it.isDeleteDate || isGeneratedOnUpdate(it) || isFilledIn(it)));
+  }
+
+  markStored(columns: readonly Column[]): void {
+    for (const column of columns) this.stored.set(column, new StoredValue(this.valueOf(column), column, this.driver));
+  }
+
+  private checkpoint(): () => void {
+    const [id, stored, relations] = [this.id, new Map(this.stored), this.relations.map((state) => state.checkpoint())];
+    return () => {
+      this.id = id;
+      this.stored = stored;
+      for (const restore of relations) restore();
+    };
+  }
+
+  private isStored(column: Column, value: unknown): boolean {
+    return this.stored.get(column)?.matches(value) ?? false;
+  }
+
   /** A foreign key can be set through its own property or through its relation. TypeORM would heed only the latter. */
   private valueOf(column: Column): unknown {
     const state = this.relationBeside(column);
-    if (!state) return read(column, this.entity);
+    if (!state) return valueIn(this.entity, column);
     const hasMoved = state.isRepointed && !this.isStored(column, state.keyFor(column));
     return hasMoved ? state.keyFor(column) : holderOf(this.entity, column)?.[column.propertyName];
   }
@@ -99,38 +196,4 @@ export class RowState {
     if (!relationMetadata || !hasOwnProperty(column)) return undefined;
     return this.relations.find(({ relation }) => relation === relationMetadata);
   }
-
-  // The UPDATE counts the row's version up. An entity that stayed behind would put the old one back in a save().
-  private countVersion(written: readonly Column[]): void {
-    const { versionColumn } = this.metadata;
-    if (!versionColumn || written.includes(versionColumn)) return;
-    const version = this.valueOf(versionColumn);
-    if (typeof version === 'number') versionColumn.setEntityValue(this.entity, version + 1);
-  }
-
-  private markStored(columns: readonly Column[]): void {
-    for (const column of columns) this.stored.set(column, this.comparable(column, this.valueOf(column)));
-  }
-
-  private isStored(column: Column, value: unknown): boolean {
-    return isDeepStrictEqual(this.comparable(column, value), this.stored.get(column));
-  }
-
-  /** The value as the database gets it, copied, so that a change in place to a date or to JSON shows. */
-  private comparable(column: Column, raw: unknown): unknown {
-    const value: unknown = raw === undefined ? raw : this.driver.preparePersistentValue(raw, column);
-    return typeof value === 'object' ? structuredClone(value) : value;
-  }
-}
-
-function hasOwnProperty({ isVirtual, propertyName, relationMetadata }: Column): boolean {
-  return !isVirtual && propertyName !== relationMetadata?.propertyName;
-}
-
-/** Asking TypeORM for the key behind a lazy relation would send the query that loads it. */
-function read(column: Column, entity: ObjectLiteral): unknown {
-  const relation = column.relationMetadata;
-  if (!relation?.isLazy || hasOwnProperty(column)) return column.getEntityValue(entity);
-  const related = relation.getEntityValue(entity) as ObjectLiteral | null | undefined;
-  return related && column.referencedColumn?.getEntityValue(related);
 }

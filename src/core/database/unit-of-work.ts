@@ -5,6 +5,8 @@ import { currentOperation, liveOperation } from '../support/operation.js';
 import { Scoped } from '../support/scoped.js';
 import { Database } from './database.js';
 import { IdentityMap } from './identity-map.js';
+import { uncached } from './query-cache.js';
+import { SaveObserver } from './save.observer.js';
 import type { Transaction } from './transaction.js';
 import { Transactions } from './transactions.js';
 
@@ -25,6 +27,7 @@ export class UnitOfWork {
     private readonly database: Database,
     private readonly transactions: Transactions,
   ) {
+    database.dataSource.subscribers.unshift(new SaveObserver(transactions));
     transactions.nest = (work) => this.inTransaction(work);
   }
 
@@ -40,11 +43,12 @@ export class UnitOfWork {
   }
 
   async find<T extends ObjectLiteral>(entity: EntityTarget<T>, options?: FindManyOptions<T>): Promise<T[]> {
-    return (await this.manager.find(entity, options)).map((row) => this.track(entity, row, options?.select));
+    const rows = await uncached(() => this.manager.find(entity, options));
+    return rows.map((row) => this.track(entity, row, options?.select));
   }
 
   async findOne<T extends ObjectLiteral>(entity: EntityTarget<T>, options: FindOneOptions<T>): Promise<T | null> {
-    const row = await this.manager.findOne(entity, options);
+    const row = await uncached(() => this.manager.findOne(entity, options));
     return row && this.track(entity, row, options.select);
   }
 
@@ -145,6 +149,6 @@ export class UnitOfWork {
 
   private track<T extends ObjectLiteral>(entity: EntityTarget<T>, row: T, select: unknown): T {
     const { dataSource } = this.database;
-    return this.map?.adopt(row, dataSource.getMetadata(entity), dataSource, select) ?? row;
+    return this.map?.adopt(row, dataSource.getMetadata(entity), select) ?? row;
   }
 }
