@@ -294,6 +294,19 @@ describe('a flush and save()', () => {
       expect(await stored()).toMatchObject({ count: 1, version: 3 });
     });
 
+    it('is not written again if it changed only a list, and a later change to the list is', async () => {
+      await run(async () => {
+        const loaded = await crate();
+        const [one, two] = [await note(1), await note(2)];
+        (await loaded.tags).splice(0, 1, two);
+        await crates().save(loaded);
+        uow.assertFlushed('save()');
+        (await loaded.tags).splice(0, 1, one);
+        await uow.flush();
+      });
+      expect(await query('SELECT notesId FROM crate_tags')).toEqual([{ notesId: 1 }]);
+    });
+
     it('inserts a persisted entity once, and tracks it', () =>
       run(async () => {
         const saved = await dataSource.manager.save(uow.persist(Object.assign(new Note(), { text: 'new' })));

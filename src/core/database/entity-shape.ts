@@ -11,6 +11,14 @@ export function keyOf(entity: ObjectLiteral, metadata: EntityMetadata): string |
   return `${metadata.name} ${id.map((part) => JSON.stringify(typeof part === 'bigint' ? String(part) : part)).join()}`;
 }
 
+/** Names the row that some of a junction table's columns point at. */
+export function keyAtEnd(link: ObjectLiteral, columns: readonly Column[]): string | undefined {
+  const id: ObjectLiteral = {};
+  for (const column of columns) column.referencedColumn?.setEntityValue(id, link[column.propertyName]);
+  const metadata = columns[0]?.referencedColumn?.entityMetadata;
+  return metadata && keyOf(id, metadata);
+}
+
 /** The entity, or the embedded object in it, that has the property. */
 export function holderOf(entity: ObjectLiteral, { embeddedMetadata }: Column | Relation): ObjectLiteral | undefined {
   const path = embeddedMetadata?.parentPropertyNames ?? [];

@@ -1,6 +1,6 @@
 import type { DataSource, EntityManager, EntityMetadata, ObjectLiteral } from 'typeorm';
 import { Scoped } from '../support/scoped.js';
-import { keyOf, relatedIn, type Relation, selectionAt, setRelated } from './entity-shape.js';
+import { keyAtEnd, keyOf, relatedIn, type Relation, selectionAt, setRelated } from './entity-shape.js';
 import { RowState } from './row-state.js';
 import { updateRow } from './row-update.js';
 import { type Tracker, trackers } from './save.observer.js';
@@ -116,6 +116,20 @@ export class IdentityMap implements Tracker {
   noteRemoved(entity: ObjectLiteral): void {
     this.removed.delete(entity);
     this.untrack(entity);
+  }
+
+  noteLink(junction: EntityMetadata, link: ObjectLiteral, exists: boolean): ObjectLiteral[] {
+    const [owner, inverse] = [keyAtEnd(link, junction.ownerColumns), keyAtEnd(link, junction.inverseColumns)];
+    return [true, false].flatMap((isOwning) => {
+      const row = this.rows.get((isOwning ? owner : inverse) ?? '');
+      const list = row?.relations.find(
+        ({ relation: it }) => it.junctionEntityMetadata === junction && it.isOwning === isOwning,
+      );
+      if (!row || list?.current === undefined) return [];
+      list.markLinkStored(isOwning ? inverse : owner, exists);
+      this.touch(row.entity);
+      return [row.entity];
+    });
   }
 
   /** Answers whether there was anything to write. */

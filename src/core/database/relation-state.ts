@@ -44,6 +44,16 @@ export class RelationState {
     this.stored = Array.isArray(current) ? [...(current as unknown[])] : current;
   }
 
+  /** Counts one link as stored, if the list agrees with what was written. */
+  markLinkStored(key: string | undefined, exists: boolean): void {
+    const { current, stored } = this;
+    if (!key || !Array.isArray(current) || !Array.isArray(stored)) return;
+    const isIt = (related: ObjectLiteral): boolean => keyOf(related, this.relation.inverseEntityMetadata) === key;
+    const listed = (current as ObjectLiteral[]).filter(isIt);
+    if (listed.length > 0 === exists)
+      this.stored = [...(stored as ObjectLiteral[]).filter((it) => !isIt(it)), ...listed];
+  }
+
   /** Answers a function that returns to what now counts as stored. */
   checkpoint(): () => void {
     const { stored } = this;

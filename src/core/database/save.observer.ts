@@ -6,6 +6,8 @@ export interface Tracker {
   noteSaved(entity: ObjectLiteral, metadata: EntityMetadata): void;
   noteDeleteDate(entity: ObjectLiteral): void;
   noteRemoved(entity: ObjectLiteral): void;
+  /** Answers the tracked entities at the link's two ends. */
+  noteLink(junction: EntityMetadata, link: ObjectLiteral, exists: boolean): ObjectLiteral[];
   /** Whether the event under way is one of the tracker's own flush. */
   isAnnouncing(entity: ObjectLiteral): boolean;
   forget(entity: ObjectLiteral): void;
@@ -15,6 +17,7 @@ export const trackers = new WeakMap<ObjectLiteral, Tracker>();
 
 interface WriteEvent {
   readonly entity?: ObjectLiteral;
+  readonly entityId?: unknown;
   readonly databaseEntity?: ObjectLiteral;
   readonly metadata: EntityMetadata;
   readonly queryRunner: QueryRunner;
@@ -24,9 +27,13 @@ interface WriteEvent {
 export class SaveObserver implements EntitySubscriberInterface {
   private readonly uncommitted = new WeakMap<QueryRunner, Set<ObjectLiteral>>();
 
-  constructor(private readonly transactions: Transactions) {}
+  constructor(
+    private readonly transactions: Transactions,
+    private readonly callersTracker: () => Tracker | undefined,
+  ) {}
 
   afterInsert(event: WriteEvent): Promise<void> | undefined {
+    if (event.metadata.isJunction) this.tellOfLink(event, true);
     return this.tell(event, (tracker, entity) => tracker.noteSaved(entity, event.metadata));
   }
 
@@ -44,6 +51,7 @@ export class SaveObserver implements EntitySubscriberInterface {
   }
 
   afterRemove(event: WriteEvent): Promise<void> | undefined {
+    if (event.metadata.isJunction) this.tellOfLink(event, false);
     return this.tell(event, (tracker, entity) => tracker.noteRemoved(entity));
   }
 
@@ -54,12 +62,23 @@ export class SaveObserver implements EntitySubscriberInterface {
   ): Promise<void> | undefined {
     const tracker = entity && trackers.get(entity);
     if (!tracker || tracker.isAnnouncing(entity)) return undefined;
-    if (queryRunner.isTransactionActive && !this.transactions.current?.isOpen) this.writtenBy(queryRunner).add(entity);
+    this.forgetAtRollback(entity, queryRunner);
     note(tracker, entity);
     return Promise.resolve().then(() => note(tracker, entity));
   }
 
-  /** What a transaction of the host's has written, which its rollback puts out of step with the database. */
+  /** Of a `save()` that changes only a many-to-many list, TypeORM reports nothing but the links. */
+  private tellOfLink({ metadata, entityId, queryRunner }: WriteEvent, exists: boolean): void {
+    if (!entityId) return;
+    const ends = this.callersTracker()?.noteLink(metadata, entityId, exists) ?? [];
+    for (const entity of ends) this.forgetAtRollback(entity, queryRunner);
+  }
+
+  /** The unit of work follows Orloj's transactions by itself, but not the host's. */
+  private forgetAtRollback(entity: ObjectLiteral, runner: QueryRunner): void {
+    if (runner.isTransactionActive && !this.transactions.current?.isOpen) this.writtenBy(runner).add(entity);
+  }
+
   private writtenBy(runner: QueryRunner): Set<ObjectLiteral> {
     const known = this.uncommitted.get(runner);
     if (known) return known;

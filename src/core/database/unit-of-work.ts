@@ -27,7 +27,8 @@ export class UnitOfWork {
     private readonly database: Database,
     private readonly transactions: Transactions,
   ) {
-    database.dataSource.subscribers.unshift(new SaveObserver(transactions));
+    const callersMap = (): IdentityMap | undefined => separateMap.get() ?? currentOperation.get()?.peek(IdentityMap);
+    database.dataSource.subscribers.unshift(new SaveObserver(transactions, callersMap));
     transactions.nest = (work) => this.inTransaction(work);
   }
 
