@@ -413,7 +413,7 @@ describe('orders and complaints', () => {
     await shop.database.query("UPDATE eshop_product_variants SET stock = 2147483647 WHERE sku = 'full'");
     await shop.database.query(
       'INSERT INTO eshop_orders (buyer_name, buyer_address, buyer_email, total, due_at, created_at) VALUES ?',
-      [Array(99).fill([...Object.values(buyer), 0, new Date(PAST), new Date(PAST)])],
+      [Array(99).fill([...Object.values(buyer), 10, new Date(PAST), new Date(PAST)])],
     );
 
     expect(await run('order/expire')).toMatchObject({ processed: 99, failed: 1 });

@@ -1,6 +1,7 @@
 import { createConnection } from 'mysql2/promise';
 import { FailureStore } from '../../src/core/batches/failure.store.js';
 import { Clock, JobQueueGroup } from '../../src/core/index.js';
+import { PaymentInvoicer } from '../../src/modules/payment/document/payment-invoicer.service.js';
 import { InvoiceIssuer } from '../../src/modules/payment/invoice/invoice-issuer.service.js';
 import { startBackend, type TestBackend } from '../support/backend.js';
 import { onCleanup, waitFor } from '../support/index.js';
@@ -93,6 +94,8 @@ describe('a payment', () => {
     [{ paidAt: '2090-02-30T10:00:00Z' }, 'paidAt'],
     [{ paidAt: '2090-02-03T10:00:00' }, 'paidAt'],
     [{ paidAt: '2190-02-03T10:00:00Z' }, 'paidAt'],
+    [{ paidAt: '2080-12-03T10:00:00Z' }, 'paidAt must not be over a year ago'],
+    [{ provider: 'catch-up' }, 'provider'],
     [{ currency: 'EUR' }, 'currency'],
   ])('is refused with %j', async (bad, field) => {
     expect(String((await pay(paymentFor(1, bad)).expect(400)).body.message)).toContain(field);
@@ -108,12 +111,31 @@ describe('a payment', () => {
     await run('payment/document/generate');
 
     const half = { total: '885.00', vatSubtotals: [{ vat: '105.00' }, { vat: '30.00' }] };
-    expect(await invoicesOf({ orderId })).toMatchObject([half, half]);
+    const [first, last] = await invoicesOf({ orderId });
+    expect([first, last]).toMatchObject([half, half]);
+    expect(last.lines.map(({ name, total }: any) => [name, total])).toEqual([
+      ['Konvice', '1210.00'],
+      ['Čaj', '560.00'],
+      [`Odpočet platby podle faktury č. ${first.number}`, '-605.00'],
+      [`Odpočet platby podle faktury č. ${first.number}`, '-280.00'],
+    ]);
     expect(await notifications()).toContain(`overpays order ${orderId} by 15.00 CZK`);
+  });
+
+  it('that is invoiced before an earlier part has that part invoiced first', async () => {
+    const orderId = await addOrder(shop.database);
+    await pay(paymentFor(orderId, { amount: '770' })).expect(201);
+    const { body } = await pay(paymentFor(orderId, { amount: '1000' })).expect(201);
+
+    await shop.operation(() => shop.get(PaymentInvoicer).invoice({ paymentId: body.id }));
+
+    const [first, last] = await invoicesOf({ orderId });
+    expect([first.total, last.lines.at(-1).name]).toEqual(['770.00', expect.stringContaining(first.number)]);
   });
 
   it('for a missing, cancelled or fully paid order is set aside for a person, and holds up no other', async () => {
     const [cancelled, twice] = [await addOrder(shop.database, 'cancelled'), await addOrder(shop.database)];
+    await shop.database.query('UPDATE eshop_orders SET due_at = created_at WHERE id = ?', [cancelled]);
     const ids: number[] = [];
     for (const orderId of [4040, cancelled, twice, twice]) ids.push((await pay(paymentFor(orderId))).body.id);
     await run('payment/document/generate');
@@ -162,14 +184,146 @@ describe('a payment', () => {
   });
 });
 
+describe('an order', () => {
+  const buyer = { buyerName: 'Smyšlená čajovna', buyerAddress: 'Zkušební 2', buyerEmail: 'buyer@example.com' };
+  const hoursAgo = (hours: number) => new Date(shop.get(Clock).now().getTime() - hours * 3_600_000).toISOString();
+  let skus = 0;
+
+  /** It takes the last piece of a new variant, and is overdue already. */
+  async function place(price: string) {
+    const sku = `S${++skus}`;
+    const restock = (stock: number) =>
+      shop.admin.post('/admin/eshop/products').send({ sku, name: 'Hrnek', price: '1', stock }).expect(201);
+    await restock(1);
+    const order = { ...buyer, dueAt: hoursAgo(1), lines: [{ sku, unitPrice: price }] };
+    const { body } = await shop.admin.post('/admin/eshop/orders').send(order).expect(201);
+    const state = async () => {
+      const { stock, held } = (await shop.admin.get(`/admin/eshop/products/${sku}`)).body;
+      return [await statusOf(body.id), stock, held];
+    };
+    return { orderId: body.id as number, state, restock };
+  }
+
+  it.each([
+    ['339.40', { provider: 'cash', amount: '339' }, '-0.40'],
+    ['339.50', { provider: 'carrier', cash: true, amount: '340' }, '0.50'],
+  ])('of %s is paid by %j, and invoiced once with its rounding', async (price, cash, rounding) => {
+    const { orderId, state } = await place(price);
+    await pay(paymentFor(orderId, cash)).expect(201);
+    for (const task of ['eshop/order/expire', 'payment/document/generate']) await run(task);
+
+    expect(await state()).toEqual(['paid', 0, 0]);
+    expect(await run('payment/document/catch-up')).toMatchObject({ processed: 0 });
+    expect(await invoicesOf({ orderId })).toMatchObject([
+      { total: `${cash.amount}.00`, rounding, lines: [{ name: 'Hrnek' }], vatSubtotals: [{ total: price }] },
+    ]);
+    expect(await notifications()).not.toContain(`overpays order ${orderId} `);
+  });
+
+  it('for nothing is paid at once, and needs no invoice', async () => {
+    const { orderId, state } = await place('0');
+    await run('payment/document/catch-up');
+
+    expect([await state(), await invoicesOf({ orderId })]).toEqual([['paid', 0, 0], []]);
+  });
+
+  it('that is paid in part does not expire, and the rest pays it however late', async () => {
+    const { orderId, state } = await place('339.40');
+    await pay(paymentFor(orderId, { amount: '339' })).expect(201);
+    await run('eshop/order/expire');
+    expect(await state()).toEqual(['unpaid', 0, 1]);
+
+    await pay(paymentFor(orderId, { amount: '0.40' })).expect(201);
+    expect(await state()).toEqual(['paid', 0, 0]);
+  });
+
+  it.each([
+    ['all, in time', { amount: '100' }, 2, ['paid', 0, 0], 1],
+    ['a part, in time', { amount: '40' }, 2, ['unpaid', 0, 1], 1],
+    ['all, too late', { amount: '100' }, 0.5, ['cancelled', 1, 0], 0],
+  ])('has expired when a transfer of %s is recorded', async (_what, transfer, hours, expected, invoices) => {
+    const { orderId, state } = await place('100');
+    await run('eshop/order/expire');
+    await pay(paymentFor(orderId, { ...transfer, paidAt: hoursAgo(hours) })).expect(201);
+    for (const task of ['eshop/order/expire', 'payment/document/generate']) await run(task);
+
+    expect(await state()).toEqual(expected);
+    expect(await invoicesOf({ orderId })).toHaveLength(invoices);
+  });
+
+  it('whose goods are gone is revived only by a retry, once they are back', async () => {
+    const { orderId, state, restock } = await place('100');
+    await run('eshop/order/expire');
+    await restock(0);
+    const { body } = await pay(paymentFor(orderId, { amount: '100', paidAt: hoursAgo(2) })).expect(201);
+    await run('payment/document/generate');
+    expect(await state()).toEqual(['cancelled', 0, 0]);
+    expect((await failureOf(body.id)).error).toContain('It was made in time');
+
+    await restock(1);
+    await shop.get(FailureStore).retry({ queue: 'payment.document.generate', itemId: String(body.id) });
+    await run('payment/document/generate');
+    expect([await state(), await invoicesOf({ orderId })]).toMatchObject([['paid', 0, 0], [{ total: '100.00' }]]);
+  });
+
+  it('takes no payment from long before it was placed, but a repeat of one that it has', async () => {
+    const { orderId } = await place('100');
+    const payment = paymentFor(orderId, { amount: '100' });
+    const early = { ...payment, paidAt: hoursAgo(360 * 24) };
+
+    expect((await pay(early).expect(400)).body.message).toContain(`before order ${orderId} was placed`);
+    await pay(payment).expect(201);
+    await pay(early).expect(200);
+  });
+});
+
+describe('the supplier', () => {
+  const put = (more: object) => shop.admin.put('/admin/payment/supplier').send({ ...SUPPLIER, ...more });
+  afterAll(() => put({}).expect(200));
+
+  it.each(['companyId', 'registerEntry', 'vatId'])('is refused without %s', async (field) => {
+    expect(String((await put({ [field]: undefined }).expect(400)).body.message)).toContain(field);
+  });
+
+  it('who is not registered for VAT charges none, in parts too', async () => {
+    await put({ vatPayer: false, vatId: undefined }).expect(200);
+    const orderId = await addOrder(shop.database);
+    for (const amount of ['770', '1000']) await pay(paymentFor(orderId, { amount })).expect(201);
+    await run('payment/document/generate');
+
+    const untaxed = (...prices: string[]) => prices.map((netUnitPrice) => ({ netUnitPrice, vatRate: 0 }));
+    expect(await invoicesOf({ orderId })).toMatchObject([
+      { total: '770.00', vatSubtotals: [], lines: untaxed('770.00') },
+      { total: '1000.00', vatSubtotals: [], lines: untaxed('1210.00', '280.00', '-770.00') },
+    ]);
+  });
+});
+
 describe('catching up', () => {
-  it('invoices an order that was paid with no payment, and not again when the payment turns up', async () => {
+  it.each([
+    [['1770.00'], undefined],
+    [['770.00', '1000.00'], undefined],
+    [['1800.00'], '30.00'],
+  ])('invoices an order that was paid with no payment, and %j later take its place', async (amounts, excess) => {
     const [orderId, unpaid] = [await addOrder(shop.database, 'paid'), await addOrder(shop.database)];
     await run('payment/document/catch-up');
-    await pay(paymentFor(orderId)).expect(201);
-    for (const task of ['payment/document/generate', 'payment/document/catch-up']) await run(task);
+    const [invoice] = await invoicesOf({ orderId });
+    expect(invoice).toMatchObject({ total: TOTAL, taxDate: '2020-02-03' });
 
-    expect(await invoicesOf({ orderId })).toMatchObject([{ total: TOTAL, taxDate: '2020-02-03' }]);
+    const ids: number[] = [];
+    for (const amount of amounts) ids.push((await pay(paymentFor(orderId, { amount })).expect(201)).body.id);
+    await shop.operation(() => shop.get(PaymentInvoicer).invoice({ paymentId: ids.at(-1)! }));
+    for (const task of ['payment/document/generate', 'payment/document/catch-up'])
+      expect(await run(task)).toMatchObject({ processed: 0, permanentErrors: 0 });
+
+    expect(await invoicesOf({ orderId })).toEqual([{ ...invoice, paymentId: ids.at(-1) }]);
+    expect(
+      await shop.database.query('SELECT amount, invoicing FROM payment_payments WHERE order_id = ? ORDER BY id', [
+        orderId,
+      ]),
+    ).toEqual(amounts.map((amount) => ({ amount, invoicing: 'issued' })));
+    expect(new RegExp(`overpays order ${orderId} by (\\S+)`).exec(await notifications())?.[1]).toBe(excess);
+    expect(await notifications()).toContain(`Invoice ${invoice.number} has the tax date 2020-02-03`);
     expect(await invoicesOf({ orderId: unpaid })).toEqual([]);
   });
 

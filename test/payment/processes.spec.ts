@@ -23,7 +23,7 @@ it('issues each invoice once when repeated reports, jobs and every task race on 
   const payments = orders.flatMap((id) => ['770.00', '1000.00'].map((amount) => paymentFor(id, { amount })));
   const lines = [{ name: 'Předplatné', unitPrice: '560', vatRate: 12 }];
   const schedule = {
-    customer: { ...SUPPLIER, email: 'a@example.com' },
+    customer: { name: 'Smyšlená čajovna', address: 'Zkušební 2', email: 'a@example.com' },
     lines,
     startsOn: `${year}-01-01`,
     every: 'year',

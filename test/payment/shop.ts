@@ -1,6 +1,12 @@
 import type { TestDatabase } from '../support/index.js';
 
-export const SUPPLIER = { name: 'Ukázkový obchod s.r.o.', address: 'Příkladná 1', vatId: 'CZ00000000' };
+export const SUPPLIER = {
+  name: 'Ukázkový obchod s.r.o.',
+  address: 'Příkladná 1',
+  companyId: '00000000',
+  vatId: 'CZ00000000',
+  registerEntry: 'Zapsáno v obchodním rejstříku',
+};
 export const TOTAL = '1770.00';
 
 let payments = 0;

@@ -3,8 +3,10 @@ import { eshopEntities, EshopModule } from './eshop.module.js';
 import { eshopDemoSettings, EshopSampleData } from './eshop.sample-data.js';
 import { CreateEshop1790000000000 } from './migrations/create-eshop.migration.js';
 import { HoldStock1798780000000 } from './migrations/hold-stock.migration.js';
+import { MarkPartPaid1798780100000 } from './migrations/mark-part-paid.migration.js';
 
 export { VAT_RATES } from './catalogue/product-variant.entity.js';
+export { addColumns } from './migrations/add-columns.js';
 export { OrderLine } from './order/order-line.entity.js';
 export { Order, type OrderStatus } from './order/order.entity.js';
 export { OrderManager } from './order/order.manager.js';
@@ -13,7 +15,7 @@ export { EshopModule, EshopSampleData };
 export const eshop: DomainModule = {
   module: EshopModule,
   entities: eshopEntities,
-  migrations: [CreateEshop1790000000000, HoldStock1798780000000],
+  migrations: [CreateEshop1790000000000, HoldStock1798780000000, MarkPartPaid1798780100000],
   sampleData: EshopSampleData,
   demoSettings: eshopDemoSettings,
 };

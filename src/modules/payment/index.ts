@@ -1,5 +1,7 @@
 import type { DomainModule } from '../domain-module.js';
 import { CreatePayment1790000002000 } from './migrations/create-payment.migration.js';
+import { FindPartPaid1798780102000 } from './migrations/find-part-paid.migration.js';
+import { RoundCash1798780101000 } from './migrations/round-cash.migration.js';
 import { paymentEntities, PaymentModule } from './payment.module.js';
 import { paymentDemoSettings, PaymentSampleData } from './payment.sample-data.js';
 
@@ -8,7 +10,7 @@ export { PaymentSampleData };
 export const payment: DomainModule = {
   module: PaymentModule,
   entities: paymentEntities,
-  migrations: [CreatePayment1790000002000],
+  migrations: [CreatePayment1790000002000, RoundCash1798780101000, FindPartPaid1798780102000],
   sampleData: PaymentSampleData,
   demoSettings: paymentDemoSettings,
 };

@@ -2,11 +2,12 @@ import { Module } from '@nestjs/common';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { provideSettings } from '../../settings/read-settings.js';
 import { EshopModule, Order, OrderLine } from '../eshop/index.js';
-import { MailModule } from '../shared/index.js';
+import { MailModule, StandingAlarms } from '../shared/index.js';
 import { Calendar } from './calendar.service.js';
 import { DocumentCron } from './document/document.cron.js';
 import { DocumentManager } from './document/document.manager.js';
 import { PaymentInvoicer } from './document/payment-invoicer.service.js';
+import { StandIns } from './document/stand-ins.service.js';
 import { GatewayCron } from './gateway/gateway.cron.js';
 import { GatewayManager } from './gateway/gateway.manager.js';
 import { PaymentMethodAdmin } from './gateway/payment-method.admin.js';
@@ -55,6 +56,8 @@ export const paymentEntities = [Payment, Invoice, InvoiceSchedule, Supplier, Pay
     PaymentManager,
     PaymentSampleData,
     ScheduleManager,
+    StandingAlarms,
+    StandIns,
     SupplierManager,
   ],
 })

@@ -15,6 +15,7 @@ const SUPPLIER = {
   address: 'Příkladná 1\n100 00 Vzorov',
   companyId: '00000000',
   vatId: 'CZ00000000',
+  registerEntry: 'Zapsáno v obchodním rejstříku u Krajského soudu ve Vzorově, oddíl C, vložka 0',
   bankAccount: '0000000000/0000',
 };
 const CUSTOMER = {

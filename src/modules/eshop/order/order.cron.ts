@@ -7,7 +7,7 @@ export class OrderCron {
 
   @CronAction('expire', {
     schedule: '*/10 * * * *',
-    description: 'Cancels unpaid orders that are past their due date, and returns their stock.',
+    description: 'Cancels orders that are past their due date with nothing paid, and returns their stock.',
   })
   expire(): Promise<BatchResult> {
     return this.orders.expireOverdue();

@@ -33,7 +33,11 @@ export class Order {
   @Column(MONEY_COLUMN)
   total!: string;
 
-  /** If it is still unpaid after this, it is cancelled. */
+  /** It is unpaid, but some of its money has come. Such an order never expires. */
+  @Column('boolean', { name: 'is_part_paid', default: false })
+  isPartPaid!: boolean;
+
+  /** If none of it is paid by then, it is cancelled. */
   @Column('datetime', { name: 'due_at', precision: 3 })
   dueAt!: Date;
 

@@ -31,20 +31,21 @@ export class OrderManager {
     @InjectRepository(OrderLine) private readonly lines: Repository<OrderLine>,
   ) {}
 
-  /** Takes the stock at once. It comes back if the order expires. */
+  /** Takes the stock at once. It comes back if the order expires. An order that costs nothing is paid at once. */
   create({ lines: wanted, dueAt, ...buyer }: OrderInput): Promise<OrderWithLines> {
     return this.uow.transaction(async () => {
       const variants = await this.stock.take(wanted);
       const lines = wanted.map((line) => toLine(line, variants.get(line.sku ?? '')));
       const createdAt = this.clock.now();
       const usualDueAt = DateTime.fromJSDate(createdAt).plus({ days: this.settings.ESHOP_PAYMENT_DAYS }).toJSDate();
-      const { id } = await this.orders.save({
+      const { id, total } = await this.orders.save({
         ...buyer,
         total: totalOf(lines),
         createdAt,
         dueAt: dueAt ? new Date(dueAt) : usualDueAt,
       });
       await this.lines.insert(lines.map((line) => ({ ...line, orderId: id })));
+      if (decimal(total).isZero()) await this.markPaid(id);
       return this.get(id);
     });
   }
@@ -59,16 +60,28 @@ export class OrderManager {
 
   /**
    * Call it inside the payment's transaction. The order's row stays locked until that ends, so it cannot expire
-   * meanwhile. A cancelled order stays cancelled: its stock may be sold by now.
+   * meanwhile. A cancelled order stays cancelled, unless `revive` gets its stock back first.
    */
   async markPaid(orderId: number): Promise<MarkPaidOutcome> {
     const order = await this.orders.findOne({ where: { id: orderId }, lock: { mode: 'pessimistic_write' } });
     if (!order) return 'missing';
     if (order.status === 'cancelled') return 'cancelled';
     if (order.status === 'paid') return 'already_paid';
-    await this.orders.update(orderId, { status: 'paid' });
+    await this.orders.update(orderId, { status: 'paid', isPartPaid: false });
     await this.stock.sell(await this.linesOf(orderId));
     return 'paid';
+  }
+
+  /** For a locked, unpaid order. */
+  async markPartPaid(orderId: number): Promise<void> {
+    await this.orders.update(orderId, { isPartPaid: true });
+  }
+
+  /** Makes a locked, cancelled order unpaid again, and says whether it could: all of its stock must still be there. */
+  async revive(orderId: number): Promise<boolean> {
+    if (!(await this.stock.takeAgain(await this.linesOf(orderId)))) return false;
+    await this.orders.update(orderId, { status: 'unpaid' });
+    return true;
   }
 
   expireOverdue(): Promise<BatchResult> {
@@ -77,11 +90,11 @@ export class OrderManager {
       size: this.settings.ESHOP_BATCH_SIZE,
       select: ({ notParked, take }) =>
         this.uow.find(Order, {
-          where: { id: notParked, status: 'unpaid', dueAt: LessThan(this.clock.now()) },
+          where: { id: notParked, status: 'unpaid', isPartPaid: false, dueAt: LessThan(this.clock.now()) },
           order: { dueAt: 'ASC' },
           take,
         }),
-      handle: (order) => this.cancel(order),
+      handle: (order) => (decimal(order.total).isZero() ? this.markPaid(order.id) : this.cancel(order)),
     });
   }
 

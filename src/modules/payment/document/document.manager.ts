@@ -3,14 +3,14 @@ import { InjectRepository } from '@nestjs/typeorm';
 import { type FindOperator, Repository } from 'typeorm';
 import { Batches, type BatchResult, UnitOfWork } from '../../../core/index.js';
 import { Order } from '../../eshop/index.js';
-import { decimal, toMoney } from '../../shared/index.js';
+import { decimal } from '../../shared/index.js';
+import { SupplierManager } from '../invoice/supplier.manager.js';
 import { PaymentSettings } from '../payment.settings.js';
-import { type Invoicing, Payment } from '../payment/payment.entity.js';
+import { owedAfter } from '../payment/credit.js';
+import { type Invoicing, Payment, STAND_IN } from '../payment/payment.entity.js';
 import { PaymentManager } from '../payment/payment.manager.js';
 import { PaymentInvoicer } from './payment-invoicer.service.js';
-
-/** The provider of a payment that `catchUp` recorded in place of a real one. */
-const STAND_IN = 'catch-up';
+import { StandIns } from './stand-ins.service.js';
 
 @Injectable()
 export class DocumentManager {
@@ -19,12 +19,15 @@ export class DocumentManager {
     @InjectRepository(Order) private readonly orders: Repository<Order>,
     private readonly invoicer: PaymentInvoicer,
     private readonly paymentManager: PaymentManager,
+    private readonly standIns: StandIns,
+    private readonly suppliers: SupplierManager,
     private readonly batches: Batches,
     private readonly uow: UnitOfWork,
     private readonly settings: PaymentSettings,
   ) {}
 
-  generate(): Promise<BatchResult> {
+  async generate(): Promise<BatchResult> {
+    await this.suppliers.reportGaps();
     return this.batches.process({
       queue: 'payment.document.generate',
       size: this.settings.PAYMENT_BATCH_SIZE,
@@ -52,53 +55,51 @@ export class DocumentManager {
     });
   }
 
-  /** With a retry, a person says that a stray payment is its order's after all. That holds while the order has no other. */
-  private async retry({ id, orderId, isStray }: Payment): Promise<void> {
+  /**
+   * With a retry, a person says that a stray payment is its order's after all, which holds while the order has no other.
+   * Or they say that the goods of a cancelled order are back.
+   */
+  private async retry(payment: Payment): Promise<void> {
+    const { id, orderId, isStray } = payment;
     const lock = { mode: 'pessimistic_write' } as const;
-    const order = isStray && (await this.orders.findOne({ where: { id: orderId }, lock }));
-    if (order && !(await this.payments.findOne({ where: { orderId, isStray: false }, lock }))) {
+    const order = await this.orders.findOne({ where: { id: orderId }, lock });
+    if (order && !(isStray && (await this.payments.findOne({ where: { orderId, isStray: false }, lock })))) {
       await this.payments.update(id, { isStray: false });
-      if (order.status === 'unpaid') await this.paymentManager.settle(order);
+      await this.paymentManager.settle(order, payment);
     }
     await this.move({ id }, 'dismissed', 'due');
   }
 
   private findUninvoiced(id: FindOperator<never>, after: number, take: number): Promise<Order[]> {
-    return this.orders
-      .createQueryBuilder('sale')
-      .where({ id, status: 'paid' })
-      .andWhere('sale.id > :after', { after })
-      .andWhere('sale.total > (SELECT COALESCE(SUM(total), 0) FROM payment_invoices WHERE order_id = sale.id)')
-      .andWhere(
-        "NOT EXISTS (SELECT 1 FROM payment_payments WHERE order_id = sale.id AND NOT is_stray AND invoicing = 'dismissed')",
-      )
-      .orderBy('sale.id')
-      .limit(take)
-      .getMany();
+    return (
+      this.orders
+        .createQueryBuilder('sale')
+        .where({ id, status: 'paid' })
+        .andWhere('sale.id > :after', { after })
+        .andWhere('sale.total > (SELECT COALESCE(SUM(total), 0) FROM payment_invoices WHERE order_id = sale.id)')
+        // An index answers the line above, which leaves few orders for this one.
+        .andWhere(
+          'sale.total > (SELECT COALESCE(SUM(total - rounding), 0) FROM payment_invoices WHERE order_id = sale.id)',
+        )
+        .andWhere(
+          "NOT EXISTS (SELECT 1 FROM payment_payments WHERE order_id = sale.id AND NOT is_stray AND invoicing = 'dismissed')",
+        )
+        .orderBy('sale.id')
+        .limit(take)
+        .getMany()
+    );
   }
 
-  /**
-   * The first payments that add up to a locked order. What they lack is recorded as one more, so that every invoice
-   * has a payment, and the real one finds nothing left to invoice if it turns up later.
-   */
-  private async paymentsCovering({ id: orderId, total, createdAt }: Order): Promise<Payment[]> {
-    // All are locked before the first number is taken: a job that held one while it waited for a number would deadlock.
-    const lock = { mode: 'pessimistic_write' } as const;
+  /** The first payments that add up to a locked order, with a stand-in for what they lack. */
+  private async paymentsCovering(order: Order): Promise<Payment[]> {
     const covering: Payment[] = [];
-    let lacking = decimal(total);
-    for (const payment of await this.payments.find({
-      where: { orderId, isStray: false },
-      order: { id: 'ASC' },
-      lock,
-    })) {
-      if (lacking.gt(0)) covering.push(payment);
-      lacking = lacking.minus(payment.amount);
+    let owed = order.total;
+    for (const payment of await this.invoicer.lockPayments(order.id)) {
+      covering.push(payment);
+      owed = owedAfter(owed, [payment]);
+      if (decimal(owed).isZero()) return covering;
     }
-    if (lacking.lte(0)) return covering;
-
-    const paidAt = covering.at(-1)?.paidAt ?? createdAt;
-    const standIn = { provider: STAND_IN, providerId: `${orderId}.${covering.length + 1}`, orderId, paidAt };
-    return [...covering, await this.payments.save({ ...standIn, amount: toMoney(lacking) })];
+    return [...covering, await this.standIns.add(order, owed, covering)];
   }
 
   /** An order has no mark of its own for this, so its payments carry it. */

@@ -9,8 +9,8 @@ import { InvoiceCounterStore } from './invoice-counter.store.js';
 import { Invoice } from './invoice.entity.js';
 import { MailInvoice } from './mail-invoice.job.js';
 import type { Customer } from './party.js';
-import { NO_SUPPLIER, SupplierManager } from './supplier.manager.js';
-import { type Supply, toInvoiceLine, vatSubtotals } from './vat.js';
+import { SupplierManager } from './supplier.manager.js';
+import { priceFor, type Supply } from './vat.js';
 
 export interface InvoiceDraft {
   /** What the invoice is for. A unique key refuses a second invoice for the same thing. */
@@ -18,6 +18,8 @@ export interface InvoiceDraft {
   subject: string;
   customer: Customer;
   supplies: readonly Supply[];
+  /** Of a payment in cash. */
+  rounding?: string;
   taxDate: Day;
   /** Counted from the day of issue. Absent when the money has been received. */
   dueDays?: number;
@@ -35,13 +37,11 @@ export class InvoiceIssuer {
   ) {}
 
   /** The only way to an invoice. Its number, its row and its mail job commit together or not at all. */
-  issue({ source, subject, customer, supplies, taxDate, dueDays }: InvoiceDraft): Promise<Invoice> {
+  issue({ source, subject, customer, supplies, rounding = '0.00', taxDate, dueDays }: InvoiceDraft): Promise<Invoice> {
     return this.uow.transaction(async () => {
-      const supplier = await this.suppliers.find();
-      if (!supplier) throw new Error(NO_SUPPLIER);
-
+      const supplier = await this.suppliers.get();
       const issuedOn = this.calendar.today();
-      const lines = supplies.map(toInvoiceLine);
+      const { lines, vatSubtotals } = priceFor(supplier, supplies);
       const invoice = this.invoices.create({
         ...source,
         number: await this.takeNumber(issuedOn),
@@ -52,8 +52,9 @@ export class InvoiceIssuer {
         supplier,
         customer,
         lines,
-        vatSubtotals: vatSubtotals(lines),
-        total: sumMoney(lines.map(({ total }) => total)),
+        vatSubtotals,
+        rounding,
+        total: sumMoney([...lines.map(({ total }) => total), rounding]),
       });
       await this.invoices.insert(invoice);
       await this.jobs.push(MailInvoice, { invoiceId: invoice.id });

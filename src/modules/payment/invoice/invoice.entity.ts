@@ -1,10 +1,10 @@
 import { Column, Entity, PrimaryGeneratedColumn } from 'typeorm';
 import { MONEY_COLUMN } from '../../shared/index.js';
 import { DAY_COLUMN } from '../day.js';
-import type { Customer, Party } from './party.js';
+import type { Customer, SupplierParty } from './party.js';
 import type { InvoiceLine, VatSubtotal } from './vat.js';
 
-/** Complete in itself: no later change to an order, an account or the supplier reaches it. Only `mailedAt` changes. */
+/** Complete in itself: no later change to an order, an account or the supplier reaches it. Nothing that it prints changes. */
 @Entity('payment_invoices')
 export class Invoice {
   @PrimaryGeneratedColumn()
@@ -41,7 +41,7 @@ export class Invoice {
   subject!: string;
 
   @Column('simple-json')
-  supplier!: Party;
+  supplier!: SupplierParty;
 
   @Column('simple-json')
   customer!: Customer;
@@ -49,9 +49,15 @@ export class Invoice {
   @Column('simple-json')
   lines!: InvoiceLine[];
 
+  /** Empty if the supplier charges no VAT. */
   @Column('simple-json', { name: 'vat_subtotals' })
   vatSubtotals!: VatSubtotal[];
 
+  /** What paying in whole crowns added or took off. It carries no VAT. */
+  @Column(MONEY_COLUMN)
+  rounding!: string;
+
+  /** The lines and the rounding. */
   @Column(MONEY_COLUMN)
   total!: string;
 

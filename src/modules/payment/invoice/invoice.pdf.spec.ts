@@ -2,7 +2,7 @@ import { extractText } from 'unpdf';
 import { sumMoney } from '../../shared/index.js';
 import type { Invoice } from './invoice.entity.js';
 import { renderInvoice } from './invoice.pdf.js';
-import { toInvoiceLine, vatSubtotals } from './vat.js';
+import { priceFor, toInvoiceLine, vatSubtotals } from './vat.js';
 
 async function pagesOf(names: string[], more: Partial<Invoice> = {}): Promise<string[]> {
   const lines = names.map((name) => toInvoiceLine({ name, quantity: 2, unitPrice: '1210', vatRate: 21 }));
@@ -16,6 +16,7 @@ async function pagesOf(names: string[], more: Partial<Invoice> = {}): Promise<st
     customer: { name: 'Vzorová čajovna', address: 'Smyšlená 2', vatId: 'CZ00000002', email: 'a@example.com' },
     lines,
     vatSubtotals: vatSubtotals(lines),
+    rounding: '0.00',
     total: sumMoney(lines.map(({ total }) => total)),
     ...more,
   } as Invoice);
@@ -41,6 +42,29 @@ describe('an invoice as a PDF', () => {
     ]) {
       expect(page).toContain(text);
     }
+  });
+
+  it.each([
+    [{}, /daňový doklad č.*Zapsáno v rejstříku.*Kniha \(Osvobozeno od daně\) 1 300,00 0 % 300,00 Čaj 1 100,00 12 %/],
+    [{ zeroRateNote: 'Podle § 71i' }, /Kniha \(Podle § 71i\) 1/],
+    [
+      { vatPayer: false },
+      /^(?!.*(daň|dan[ěi]|%))Faktura č.*není plátcem DPH.*Kniha 1 300,00 300,00 Čaj 1 112,00 112,00/,
+    ],
+  ])('says what the law asks of the supplier %j', async (more, text) => {
+    const supplier = { name: 'Obchod', address: 'Příkladná 1', registerEntry: 'Zapsáno v rejstříku', ...more };
+    const priced = priceFor(supplier, [
+      { name: 'Kniha', quantity: 1, unitPrice: '300', vatRate: 0 },
+      { name: 'Čaj', quantity: 1, unitPrice: '112', vatRate: 12 },
+    ]);
+
+    expect(await pagesOf([], { supplier, ...priced })).toEqual([expect.stringMatching(text)]);
+  });
+
+  it('shows the rounding of cash apart from the VAT', async () => {
+    const [page] = await pagesOf(['Hrnek'], { rounding: '-0.40', total: '2419.60' });
+
+    expect(page).toContain('21 % 2 000,00 420,00 2 420,00 Zaokrouhlení -0,40 Kč Celkem 2 419,60 Kč');
   });
 
   it('says how to pay when it is not paid yet', async () => {

@@ -1,6 +1,7 @@
+import { decimal } from '../../shared/index.js';
 import { czechAmount, czechDay, variableSymbol } from './czech.js';
 import type { Invoice } from './invoice.entity.js';
-import type { Party } from './party.js';
+import { chargesVat, type Party } from './party.js';
 import type { Column, Sheet } from './sheet.js';
 
 const right = (share: number): Column => ({ share, align: 'right' });
@@ -9,6 +10,7 @@ const WHOLE = [{ share: 1 }];
 const HALVES = [{ share: 0.5 }, { share: 0.5 }];
 const FACTS = [{ share: 0.36 }, { share: 0.64 }];
 const LINES = [{ share: 0.4 }, right(0.11), right(0.19), right(0.1), right(0.2)];
+const LINES_WITHOUT_VAT = [{ share: 0.5 }, right(0.11), right(0.19), right(0.2)];
 const VAT = [right(0.34), right(0.22), right(0.22), right(0.22)];
 
 export function pdfName(invoice: Invoice): string {
@@ -20,7 +22,8 @@ export async function renderInvoice(invoice: Invoice): Promise<Buffer> {
   // pdfkit is large, and most commands never print.
   const { Sheet } = await import('./sheet.js');
   const sheet = new Sheet(`Faktura ${invoice.number}`);
-  sheet.row(WHOLE, [`Faktura – daňový doklad č. ${invoice.number}`], { size: 17, bold: true });
+  const title = chargesVat(invoice.supplier) ? 'Faktura – daňový doklad' : 'Faktura';
+  sheet.row(WHOLE, [`${title} č. ${invoice.number}`], { size: 17, bold: true });
   sheet.row(WHOLE, [invoice.subject], { size: 10 });
   for (const write of [writeParties, writeFacts, writeLines, writeTotals]) {
     sheet.gap();
@@ -35,34 +38,49 @@ function writeParties(sheet: Sheet, { supplier, customer }: Invoice): void {
   sheet.row(HALVES, ['Dodavatel', 'Odběratel'], { ruled: true });
   sheet.row(HALVES, [supplier.name, customer.name], { size: 11, bold: true });
   sheet.row(HALVES, [details(supplier), details(customer)]);
+  if (!chargesVat(supplier)) sheet.row(HALVES, ['Dodavatel není plátcem DPH.']);
+  if (supplier.registerEntry) sheet.row(HALVES, [supplier.registerEntry], { size: 8 });
 }
 
 function writeFacts(sheet: Sheet, { issuedOn, taxDate, dueOn, supplier, number }: Invoice): void {
   sheet.row(FACTS, ['Datum vystavení', czechDay(issuedOn)]);
-  sheet.row(FACTS, ['Datum zdanitelného plnění', czechDay(taxDate)]);
+  sheet.row(FACTS, [chargesVat(supplier) ? 'Datum zdanitelného plnění' : 'Datum plnění', czechDay(taxDate)]);
   if (!dueOn) return;
   sheet.row(FACTS, ['Datum splatnosti', czechDay(dueOn)], { bold: true });
   if (supplier.bankAccount) sheet.row(FACTS, ['Bankovní účet', supplier.bankAccount]);
   sheet.row(FACTS, ['Variabilní symbol', variableSymbol(number)]);
 }
 
-function writeLines(sheet: Sheet, { lines }: Invoice): void {
-  const heading = (): void =>
-    sheet.row(LINES, ['Položka', 'Množství', 'Za kus bez DPH', 'DPH', 'Celkem s DPH'], { bold: true, ruled: true });
+function writeLines(sheet: Sheet, { lines, supplier }: Invoice): void {
+  const hasVat = chargesVat(supplier);
+  const columns = hasVat ? LINES : LINES_WITHOUT_VAT;
+  const prices = hasVat ? ['Za kus bez DPH', 'DPH', 'Celkem s DPH'] : ['Za kus', 'Celkem'];
+  const heading = (): void => sheet.row(columns, ['Položka', 'Množství', ...prices], { bold: true, ruled: true });
   heading();
-  for (const { name, quantity, netUnitPrice, vatRate, total } of lines) {
-    const cells = [name, String(quantity), czechAmount(netUnitPrice), `${vatRate} %`, czechAmount(total)];
-    sheet.row(LINES, cells, { ruled: true }, heading);
+  for (const { name, note, quantity, netUnitPrice, vatRate, total } of lines) {
+    const rate = hasVat ? [`${vatRate} %`] : [];
+    const cells = [
+      note ? `${name}\n(${note})` : name,
+      String(quantity),
+      czechAmount(netUnitPrice),
+      ...rate,
+      czechAmount(total),
+    ];
+    sheet.row(columns, cells, { ruled: true }, heading);
   }
 }
 
-function writeTotals(sheet: Sheet, { vatSubtotals, total, dueOn }: Invoice): void {
-  sheet.needRoom(80 + 15 * vatSubtotals.length);
-  sheet.row(VAT, ['Sazba', 'Základ daně (Kč)', 'DPH (Kč)', 'Celkem (Kč)'], { bold: true });
-  for (const subtotal of vatSubtotals) {
-    sheet.row(VAT, [`${subtotal.vatRate} %`, ...[subtotal.base, subtotal.vat, subtotal.total].map(czechAmount)]);
+function writeTotals(sheet: Sheet, { vatSubtotals, rounding, total, dueOn }: Invoice): void {
+  const isRounded = !decimal(rounding).isZero();
+  sheet.needRoom(80 + 15 * (vatSubtotals.length + Number(isRounded)));
+  if (vatSubtotals.length > 0) {
+    sheet.row(VAT, ['Sazba', 'Základ daně (Kč)', 'DPH (Kč)', 'Celkem (Kč)'], { bold: true });
+    for (const subtotal of vatSubtotals) {
+      sheet.row(VAT, [`${subtotal.vatRate} %`, ...[subtotal.base, subtotal.vat, subtotal.total].map(czechAmount)]);
+    }
+    sheet.gap();
   }
-  sheet.gap();
+  if (isRounded) sheet.row([right(1)], [`Zaokrouhlení ${czechAmount(rounding)} Kč`]);
   sheet.row([right(1)], [`${dueOn ? 'Celkem k úhradě' : 'Celkem'} ${czechAmount(total)} Kč`], { size: 14, bold: true });
   if (!dueOn) sheet.row([right(1)], ['Uhrazeno, neplaťte.']);
 }

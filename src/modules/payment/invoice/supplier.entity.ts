@@ -1,5 +1,5 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { Party } from './party.js';
+import type { SupplierParty } from './party.js';
 
 export const SUPPLIER_ID = 1;
 
@@ -10,5 +10,5 @@ export class Supplier {
   id!: number;
 
   @Column('simple-json')
-  party!: Party;
+  party!: SupplierParty;
 }

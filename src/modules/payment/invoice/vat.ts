@@ -1,4 +1,8 @@
 import { type Decimal, decimal, sumMoney, toMoney } from '../../shared/index.js';
+import { chargesVat, type SupplierParty } from './party.js';
+
+/** The VAT Act, section 29(2)(a), asks an invoice to say so, in these or any other words. */
+const EXEMPT = 'Osvobozeno od daně';
 
 /** An amount with VAT in it. */
 export interface Taxed {
@@ -17,11 +21,31 @@ export interface Supply {
 export interface InvoiceLine extends Supply, Taxed {
   /** For information. Totals come from the price with VAT, so that they equal what the customer pays. */
   netUnitPrice: string;
+  /** Why it carries no VAT. */
+  note?: string;
 }
 
 export interface VatSubtotal extends Taxed {
   base: string;
   vat: string;
+}
+
+/** A supplier who charges no VAT asks the same prices, with none in them. */
+export function asSoldBy(supplier: SupplierParty, supplies: readonly Supply[]): readonly Supply[] {
+  return chargesVat(supplier) ? supplies : supplies.map((supply) => ({ ...supply, vatRate: 0 }));
+}
+
+export function priceFor(
+  supplier: SupplierParty,
+  supplies: readonly Supply[],
+): { lines: InvoiceLine[]; vatSubtotals: VatSubtotal[] } {
+  const lines = asSoldBy(supplier, supplies).map(toInvoiceLine);
+  if (!chargesVat(supplier)) return { lines, vatSubtotals: [] };
+  const note = supplier.zeroRateNote ?? EXEMPT;
+  return {
+    lines: lines.map((line) => (line.vatRate === 0 ? { ...line, note } : line)),
+    vatSubtotals: vatSubtotals(lines),
+  };
 }
 
 export function toInvoiceLine({ name, quantity, unitPrice, vatRate }: Supply): InvoiceLine {

@@ -4,7 +4,10 @@ import { MONEY_COLUMN } from '../../shared/index.js';
 /** `dismissed`: it cannot have an invoice, and a person has been told. */
 export type Invoicing = 'due' | 'issued' | 'dismissed';
 
-/** Money received for an order. Only `invoicing` and `isStray` ever change. */
+/** The provider of a payment that `document/catch-up` records until the real one takes its place. */
+export const STAND_IN = 'catch-up';
+
+/** Money received for an order. Unless it is a stand-in, only `invoicing` and `isStray` ever change. */
 @Entity('payment_payments')
 export class Payment {
   @PrimaryGeneratedColumn()
@@ -23,6 +26,10 @@ export class Payment {
   /** In CZK. */
   @Column(MONEY_COLUMN)
   amount!: string;
+
+  /** Cash comes in whole crowns, so it may pay a little more or less than its amount. */
+  @Column('boolean', { default: false })
+  cash!: boolean;
 
   @Column('datetime', { name: 'paid_at', precision: 3 })
   paidAt!: Date;

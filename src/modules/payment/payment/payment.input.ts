@@ -1,8 +1,10 @@
-import { IsInt, IsOptional, Matches, Max, Min } from 'class-validator';
+import { IsBoolean, IsInt, IsOptional, Matches, Max, Min, NotEquals } from 'class-validator';
 import { IsInstant, IsMoney } from '../../shared/index.js';
 import { IsCode } from '../code.validator.js';
+import { STAND_IN } from './payment.entity.js';
 
 export class PaymentInput {
+  @NotEquals(STAND_IN)
   @IsCode()
   provider!: string;
 
@@ -18,6 +20,11 @@ export class PaymentInput {
   @Matches(/[1-9]/, { message: '$property must be a decimal string above zero' })
   @IsMoney()
   amount!: string;
+
+  /** By default, whether the provider is `cash`. */
+  @IsOptional()
+  @IsBoolean()
+  cash?: boolean;
 
   /** Defaults to now. Without an offset the tax date would depend on the server's zone. */
   @IsOptional()

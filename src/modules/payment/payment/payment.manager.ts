@@ -3,12 +3,16 @@ import { InjectRepository } from '@nestjs/typeorm';
 import { Repository } from 'typeorm';
 import { Clock, JobQueueGroup, Notifications, UnitOfWork } from '../../../core/index.js';
 import { Order, OrderManager } from '../../eshop/index.js';
-import { decimal, isDuplicateKey, sumMoney, toMoney } from '../../shared/index.js';
+import { daysBefore, decimal, isDuplicateKey, toMoney } from '../../shared/index.js';
 import { IssueInvoice } from '../document/issue-invoice.job.js';
+import { owedAfter } from './credit.js';
 import { Payment } from './payment.entity.js';
 import type { PaymentInput } from './payment.input.js';
 
 const CLOCK_SKEW_MS = 5 * 60_000;
+const MAX_AGE_DAYS = 366;
+/** An order may be typed in after it was paid. */
+const MAX_DAYS_BEFORE_ORDER = 31;
 
 @Injectable()
 export class PaymentManager {
@@ -30,54 +34,73 @@ export class PaymentManager {
     try {
       return { payment: await this.uow.transaction(() => this.insert(input)), isNew: true };
     } catch (error) {
-      if (!isDuplicateKey(error)) throw error;
-      return { payment: await this.findRepeated(input), isNew: false };
+      // A repeat may come when its `paidAt` is too old for a new payment.
+      const mayBeRepeat = isDuplicateKey(error) || error instanceof BadRequestException;
+      const first = mayBeRepeat && (await this.findRepeated(input));
+      if (!first) throw error;
+      return { payment: first, isNew: false };
     }
   }
 
-  private async insert({ provider, providerId, orderId, amount, paidAt }: PaymentInput): Promise<Payment> {
+  private async insert({ provider, providerId, orderId, amount, cash, paidAt }: PaymentInput): Promise<Payment> {
+    // With the order locked first, its payments commit in the order of their ids. Invoicing counts on that.
+    const order = await this.orders.findOne({ where: { id: orderId }, lock: { mode: 'pessimistic_write' } });
     const payment = this.payments.create({
       provider,
       providerId,
       orderId,
       amount: toMoney(amount),
-      paidAt: this.readPaidAt(paidAt),
+      cash: cash ?? provider === 'cash',
+      paidAt: this.readPaidAt(paidAt, order),
+      isStray: !order,
       invoicing: 'due',
     });
-    // With the order locked first, its payments commit in the order of their ids. Invoicing counts on that.
-    const order = await this.orders.findOne({ where: { id: orderId }, lock: { mode: 'pessimistic_write' } });
-    payment.isStray = !order;
     await this.payments.insert(payment);
-    if (order?.status === 'unpaid') await this.settle(order);
+    if (order) await this.settle(order, payment);
     await this.jobs.push(IssueInvoice, { paymentId: payment.id });
     return payment;
   }
 
-  /** Marks a locked, unpaid order paid if its payments cover it. */
-  async settle({ id, total, dueAt }: Order): Promise<void> {
-    const payments = await this.payments.findBy({ orderId: id, isStray: false });
-    const lacking = decimal(total).minus(sumMoney(payments.map(({ amount }) => amount)));
-    if (lacking.lte(0)) {
+  /** Gives a locked order the status that follows from one more stored payment. */
+  async settle({ id, status, total, dueAt }: Order, { paidAt }: Payment): Promise<void> {
+    if (status === 'paid') return;
+    // A bank reports a transfer after its date, and by then the order may have expired.
+    if (status === 'cancelled' && !(paidAt <= dueAt && (await this.orderManager.revive(id)))) return;
+
+    const payments = await this.payments.find({ where: { orderId: id, isStray: false }, order: { id: 'ASC' } });
+    const owed = owedAfter(total, payments);
+    if (decimal(owed).isZero()) {
       await this.orderManager.markPaid(id);
       return;
     }
-    // Otherwise the order would expire with the customer's money kept and nobody told.
+    await this.orderManager.markPartPaid(id);
     await this.notifications.send({
       type: 'PAYMENT_PARTIAL',
-      message: `Order ${id} is paid in part and lacks ${toMoney(lacking)} CZK. Unless that comes by ${dueAt.toISOString()}, it expires and the part should be refunded.`,
+      message: `Order ${id} is paid in part and lacks ${owed} CZK. It will not expire, and holds its stock until the rest comes.`,
     });
   }
 
-  private readPaidAt(given: string | undefined): Date {
+  /** It becomes a tax date, and an invoice cannot be taken back. */
+  private readPaidAt(given: string | undefined, order: Order | null): Date {
     const now = this.clock.now();
     const paidAt = given ? new Date(given) : now;
-    if (paidAt.getTime() <= now.getTime() + CLOCK_SKEW_MS) return paidAt;
-    throw new BadRequestException(`paidAt must not be in the future. It is now ${now.toISOString()}.`);
+    if (paidAt.getTime() > now.getTime() + CLOCK_SKEW_MS) {
+      throw new BadRequestException(`paidAt must not be in the future. It is now ${now.toISOString()}.`);
+    }
+    if (paidAt < daysBefore(now, MAX_AGE_DAYS)) {
+      throw new BadRequestException(`paidAt must not be over a year ago. It is now ${now.toISOString()}.`);
+    }
+    if (order && paidAt < daysBefore(order.createdAt, MAX_DAYS_BEFORE_ORDER)) {
+      throw new BadRequestException(
+        `paidAt must not be over ${MAX_DAYS_BEFORE_ORDER} days before order ${order.id} was placed, at ${order.createdAt.toISOString()}.`,
+      );
+    }
+    return paidAt;
   }
 
-  private async findRepeated({ provider, providerId, orderId, amount }: PaymentInput): Promise<Payment> {
-    const first = await this.payments.findOneByOrFail({ provider, providerId });
-    if (first.orderId === orderId && decimal(first.amount).eq(amount)) return first;
+  private async findRepeated({ provider, providerId, orderId, amount }: PaymentInput): Promise<Payment | null> {
+    const first = await this.payments.findOneBy({ provider, providerId });
+    if (!first || (first.orderId === orderId && decimal(first.amount).eq(amount))) return first;
     throw new ConflictException(
       `Payment ${providerId} of ${provider} is already recorded, as ${first.amount} CZK for order ${first.orderId}.`,
     );
