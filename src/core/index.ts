@@ -3,6 +3,8 @@ export { type Health, OrlojHealth } from './admin/health.js';
 export type { BatchQueue, BatchResult } from './batches/batch-queue.js';
 export { Batches } from './batches/batches.js';
 export { CronFailureManager } from './batches/cron-failure.manager.js';
+/** @internal */
+export { APP_CHECKS, type AppChecks } from './cli/deployment/app-checks.js';
 export { runCli } from './cli/run-cli.js';
 export { CronError, type Skipped, skipped } from './cron/answer.js';
 export { CronTokenGuard } from './cron/cron-token.guard.js';

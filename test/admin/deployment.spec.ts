@@ -130,8 +130,9 @@ describe('the checklist', () => {
 
   it('fails as a command on a new site, without migrating it, and passes with its own crontab', async () => {
     const site = await createSite();
-    const bare = await site.runCommand(['cron', 'check'], { CRON_TOKEN: '' });
+    const bare = await site.runCommand(['cron', 'check'], { CRON_TOKEN: '', NODE_ENV: 'production' });
     expect(bare.code).toBe(1);
+    expect(bare.stdout).toContain('PROBLEM  mail: SMTP_URL is not set');
     for (const problem of ['token is empty', "Orloj's migrations are pending", "app's migrations are pending"]) {
       expect(bare.stdout).toContain(problem);
     }

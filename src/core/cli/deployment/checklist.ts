@@ -6,6 +6,7 @@ import { CoreMigrations } from '../../database/core-migrations.js';
 import { Database } from '../../database/database.js';
 import { messageOf } from '../../support/errors.js';
 import { Settings } from '../../support/settings.js';
+import { appChecks } from './app-checks.js';
 import { lockProblems } from './lock-check.js';
 import type { CrontabCall } from './read-crontab.js';
 
@@ -26,6 +27,7 @@ export async function runChecklist(app: INestApplicationContext, calls: CrontabC
     migrations: () => migrationProblems(app),
     locks: () => lockProblems(app),
     triggers: () => triggerProblems(tasks, settings.servesSchedules, calls),
+    ...appChecks(app),
   };
   const results: Check[] = [];
   for (const [name, check] of Object.entries(checks)) {

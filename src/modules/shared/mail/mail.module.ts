@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { APP_CHECKS, type AppChecks } from '../../../core/index.js';
 import { provideSettings } from '../../../settings/read-settings.js';
 import { StandingAlarms } from '../standing-alarms.service.js';
 import { JobMailer } from './job-mailer.service.js';
@@ -6,7 +7,17 @@ import { MailSettings } from './mail.settings.js';
 import { Mailer } from './mailer.service.js';
 
 @Module({
-  providers: [provideSettings(MailSettings), JobMailer, Mailer, StandingAlarms],
+  providers: [
+    provideSettings(MailSettings),
+    JobMailer,
+    Mailer,
+    StandingAlarms,
+    {
+      provide: APP_CHECKS,
+      inject: [Mailer],
+      useFactory: (mailer: Mailer): AppChecks => ({ mail: () => mailer.problems() }),
+    },
+  ],
   exports: [JobMailer, Mailer],
 })
 export class MailModule {}

@@ -1,5 +1,7 @@
 import { IsEmail, IsIn, IsOptional, IsUrl } from 'class-validator';
 
+export const DEFAULT_SENDER = 'Orloj <orloj@localhost>';
+
 export class MailSettings {
   @IsOptional()
   @IsUrl(
@@ -17,5 +19,5 @@ export class MailSettings {
     { allow_display_name: true, require_tld: false },
     { message: '$property must be an address, such as Shop <shop@example.com>' },
   )
-  MAIL_FROM: string = 'Orloj <orloj@localhost>';
+  MAIL_FROM: string = DEFAULT_SENDER;
 }

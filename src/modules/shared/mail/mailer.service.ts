@@ -6,7 +6,7 @@ import { isEmail } from 'class-validator';
 import { createTransport, type SendMailOptions } from 'nodemailer';
 import { PermanentError } from '../../../core/index.js';
 import { BackendSettings } from '../../../settings/backend.settings.js';
-import { MailSettings } from './mail.settings.js';
+import { DEFAULT_SENDER, MailSettings } from './mail.settings.js';
 import { isRefusedForGood, type SmtpFailure } from './smtp-refusal.js';
 
 export interface Mail {
@@ -55,6 +55,14 @@ export class Mailer {
     if (url) await this.submit(url, { ...message, signal });
     else if (this.writesFiles) await this.store(id, message);
     else throw new Error(NO_SERVER);
+  }
+
+  /** What the settings alone show. No server is asked. */
+  problems(): string[] {
+    const { SMTP_URL, MAIL_FROM } = this.settings;
+    if (!SMTP_URL) return this.writesFiles ? [] : [NO_SERVER];
+    const isRefused = MAIL_FROM === DEFAULT_SENDER && this.backend.NODE_ENV === 'production';
+    return isRefused ? ['MAIL_FROM is not set, and real servers refuse the default sender.'] : [];
   }
 
   private get writesFiles(): boolean {

@@ -143,6 +143,14 @@ describe('Mailer with no SMTP_URL', () => {
   });
 });
 
+it.each([
+  [{}, []],
+  [{ NODE_ENV: 'production', SMTP_URL: 'smtp://localhost' }, []],
+  [{ NODE_ENV: 'production', SMTP_URL: 'smtp://localhost', MAIL_FROM: '' }, [expect.stringContaining('MAIL_FROM')]],
+])('finds the problems of the settings %j', (env, problems) => {
+  expect(mailerWith(env).problems()).toEqual(problems);
+});
+
 it('names a bad mail setting without showing its password', () => {
   expect(() => mailerWith({ SMTP_URL: 'user:secret@example.com' })).toThrow(/^(?!.*secret).*SMTP_URL must look like/);
   expect(() => mailerWith({ MAIL_FROM: 'Obchod' })).toThrow('MAIL_FROM must be an address');
