@@ -3,6 +3,7 @@ import type { UnitOfWork } from '../database/unit-of-work.js';
 import type { JobRun, ParentJob } from './job-run.js';
 import type { Claim, JobProgress } from './job-store.js';
 import { MAX_PAYLOAD_BYTES } from './job-type.js';
+import { findJsonLoss } from './json-loss.js';
 
 /** The `JobRun` of a stored job, and the checks that tie its commits to its claim. */
 export class ClaimedRun implements JobRun {
@@ -28,6 +29,8 @@ export class ClaimedRun implements JobRun {
   readonly progress = (progress: JobProgress): void => this.claim.reportProgress(progress);
 
   readonly checkpoint = async (state: unknown): Promise<void> => {
+    const loss = findJsonLoss(state ?? null);
+    if (loss) throw new TypeError(`A checkpoint's state must be plain JSON, but ${loss}.`);
     const saved = JSON.stringify(state ?? null);
     if (Buffer.byteLength(saved) > MAX_PAYLOAD_BYTES) throw new RangeError("A checkpoint's state is limited to 1 MB.");
     const { transaction } = this.parent;

@@ -2,7 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { setImmediate } from 'node:timers/promises';
 import type { CallerTransaction } from '../database/caller-transaction.js';
 import { Database } from '../database/database.js';
-import type { Sql } from '../database/sql.js';
+import { endsTransaction, type Sql } from '../database/sql.js';
+import { errnoOf } from '../support/errors.js';
 import { Shutdown } from '../support/shutdown.js';
 import type { NewJob } from './job-store.js';
 import type { JobType } from './job-type.js';
@@ -12,6 +13,8 @@ import { JobRowStore } from './mysql/job-row.store.js';
 const MOST_ROWS = 1000;
 /** A character takes up to three bytes, and escaping can double it. This stays well under a 16 MB packet. */
 const MOST_CHARACTERS = 1_000_000;
+/** A server may close the connection at a packet that is too large, and then nobody can tell whose push it was. */
+const MOST_SHARED_CHARACTERS = 50_000;
 
 interface SharedInsert {
   readonly jobs: NewJob[];
@@ -39,7 +42,7 @@ export class JobWriter {
   /** Answers the jobs' ids. */
   async write(jobs: readonly NewJob[], transaction?: CallerTransaction): Promise<number[]> {
     if (jobs.length === 0) return [];
-    if (!transaction) return jobs.length < MOST_ROWS / 10 ? this.writeShared(jobs) : this.writeAlone(jobs);
+    if (!transaction) return isSmall(jobs) ? this.writeShared(jobs) : this.writeAlone(jobs);
     const ids = await this.insert(chunksOf(jobs), transaction.sql);
     const types = readyTypesOf(jobs);
     transaction.afterCommit(() => this.announce(types));
@@ -51,7 +54,12 @@ export class JobWriter {
     const shared = (this.shared ??= this.openShared());
     const first = shared.jobs.length;
     shared.jobs.push(...jobs);
-    return (await shared.ids).slice(first, first + jobs.length);
+    try {
+      return (await shared.ids).slice(first, first + jobs.length);
+    } catch (error) {
+      if (shared.jobs.length === jobs.length || !mayBeOneRowsFault(error)) throw error;
+      return this.shutdown.waitFor(this.writeAlone(jobs));
+    }
   }
 
   private openShared(): SharedInsert {
@@ -86,6 +94,17 @@ export class JobWriter {
   private announce(types: ReadonlySet<JobType>): void {
     for (const listener of this.listeners) for (const type of types) listener(type);
   }
+}
+
+function isSmall(jobs: readonly NewJob[]): boolean {
+  return (
+    jobs.length < MOST_ROWS / 10 && jobs.reduce((sum, { payload }) => sum + payload.length, 0) < MOST_SHARED_CHARACTERS
+  );
+}
+
+/** The server refused the statement, so nothing is stored. After a lost connection, a second try could double a job. */
+function mayBeOneRowsFault(error: unknown): boolean {
+  return (errnoOf(error) ?? 0) > 0 && !endsTransaction(error);
 }
 
 function readyTypesOf(jobs: readonly NewJob[]): Set<JobType> {

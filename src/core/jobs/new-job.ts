@@ -4,6 +4,7 @@ import { currentOperation } from '../support/operation.js';
 import { parentJob } from './job-run.js';
 import type { JobRoot, NewJob } from './job-store.js';
 import { fingerprint, InvalidJobError, type JobType } from './job-type.js';
+import { findJsonLoss } from './json-loss.js';
 
 export interface JobPlacement {
   /** The job starts no sooner than this. */
@@ -16,9 +17,15 @@ export interface JobPlacement {
 
 const LONGEST_DELAY = toMilliseconds('100y');
 
+function isStorable(time: Date): boolean {
+  return time.getUTCFullYear() >= 1000 && time.getUTCFullYear() <= 9999;
+}
+
 /** Checks every job before any is stored. */
 export function newJobs(type: JobType, batch: readonly object[], placement: JobPlacement): NewJob[] {
-  const { priority = 0, root = parentJob.get()?.root } = placement;
+  const { priority = 0, root: named = parentJob.get()?.root } = placement;
+  // A copy, because the caller may change its own before the job is stored.
+  const root = named && { signature: named.signature, time: new Date(named.time?.getTime?.()) };
   const delay = toMilliseconds(placement.delay ?? 0);
   const invalid = (problem: string): Error => new InvalidJobError(`Invalid job ${type.name}: ${problem}.`);
   if (delay > LONGEST_DELAY) throw invalid('its delay is over 100 years');
@@ -26,13 +33,15 @@ export function newJobs(type: JobType, batch: readonly object[], placement: JobP
     throw invalid('priority must be a whole number from -1000 to 1000');
   }
   if (root) assertKey("A root's signature", root.signature);
-  if (root && !Number.isFinite(root.time?.getTime?.())) throw invalid("its root's time must be a date");
+  if (root && !isStorable(root.time)) throw invalid("its root's time must be a date in the years 1000 to 9999");
 
   const isRootNew = placement.root !== undefined;
   const pushedBy = currentOperation.get()?.id ?? null;
   return batch.map((given) => {
     const payload = type.serialize(given);
     const params = type.parse(payload, 'refuse');
+    const loss = findJsonLoss(given, params);
+    if (loss) throw invalid(`${loss}. Pass plain JSON, and give a date @Type(() => Date)`);
     const key = type.concurrency?.key?.(params);
     // With the root in the key, a superseded job never absorbs the one that supersedes it.
     const dedupeKey = type.dedupe ? fingerprint(type.name, payload, root?.signature, root?.time) : null;
