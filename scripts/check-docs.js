@@ -32,6 +32,10 @@ for (const page of pages) {
   }
 }
 
+for (const page of ts.sys.readDirectory('test/docs', ['.types.ts'])) {
+  modules.set(resolve(page), { page, line: 0, text: readFileSync(page, 'utf8') });
+}
+
 const program = ts.createProgram([...modules.keys()], options, host);
 for (const [file, { page, line }] of modules) {
   const source = program.getSourceFile(file);

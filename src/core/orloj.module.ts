@@ -4,6 +4,8 @@ import { AdminApiModule } from './admin/admin-api.module.js';
 import { provideDataSource } from './host/data-source.provider.js';
 import { HostRoutes } from './host/host-routes.js';
 import { SetUpChecks } from './host/set-up-checks.js';
+import { ShadowCheckModule } from './host/shadow-check.module.js';
+import { WorkWindowModule } from './host/work-window.module.js';
 import { SERVICES } from './services.js';
 import type { OrlojOptions } from './support/options.js';
 import { FOREGROUND_ONLY, NO_MIGRATIONS, Settings } from './support/settings.js';
@@ -19,7 +21,7 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
   .setExtras<Wiring>({ dataSource: undefined }, (definition, { dataSource }) => ({
     ...definition,
     global: true,
-    imports: [...(definition.imports ?? []), DiscoveryModule, AdminApiModule],
+    imports: [...(definition.imports ?? []), DiscoveryModule, AdminApiModule, ShadowCheckModule, WorkWindowModule],
     providers: [
       ...(definition.providers ?? []),
       ...SERVICES,

@@ -29,6 +29,7 @@ import { RunHistory } from './cron/run-history.js';
 import { RunStore } from './cron/run.store.js';
 import { ScheduledRuns } from './cron/scheduled-runs.js';
 import { Scheduler } from './cron/scheduler.js';
+import { StockRegistry } from './cron/stock-registry.js';
 import { TaskGuards } from './cron/task-guards.js';
 import { TaskStateStore } from './cron/task-state.store.js';
 import { TaskPerformer } from './cron/task.performer.js';
@@ -95,6 +96,7 @@ export const SERVICES: Type[] = [
     RunStore,
     ScheduledRuns,
     Scheduler,
+    StockRegistry,
     TaskGuards,
     TaskStateStore,
     TaskPerformer,

@@ -227,7 +227,7 @@ describe('cron endpoints', () => {
     await host.cron(PURGE).expect(200, { status: 'ok' });
     await host.cron(PURGE, { days: 1 }).expect(200, { status: 'ok', skipped: 'ran_recently' });
     expect(await host.database.query('SELECT name FROM orloj_cron_locks')).toEqual([
-      { name: 'shop.productimport.purge' },
+      { name: 'cron#shop.productimport.purge' },
     ]);
     host.get(Clock).advance('20h');
     await host.cron(PURGE).expect(200, { status: 'ok' });

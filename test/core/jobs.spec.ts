@@ -638,16 +638,12 @@ describe('jobs', () => {
     await jobs.push(Write, texts('quick', 'slow', 'waiting'));
     const site = await second({
       orloj: { jobs: { worker: true, concurrency: 2, shutdownGrace: '1500ms' } },
-      imports: [
-        {
-          module: class Hook {
-            beforeApplicationShutdown = () => closing.open();
-          },
-        },
-      ],
     });
     await waitFor(() => started.length === 2);
-    await site.close();
+    const closed = site.close();
+    await waitFor(async () => (await site.get(JobRunner).run({ types: [Other] })).reason === 'stopped');
+    closing.open();
+    await closed;
     expect(await notes()).toEqual(['quick']);
     expect(await jobs.get(Write).list('ready')).toMatchObject([{ failures: 0 }, { failures: 0 }]);
   });

@@ -11,12 +11,12 @@ import { AdminGuard } from './admin.guard.js';
 import { AuditInterceptor } from './audit.interceptor.js';
 
 /**
- * A controller under `/admin/<path>`: behind the admin guard, with validated input, audited actions and no `@Exclude`
- * field in its answers.
+ * A controller under `admin.path`, by default at `/admin/<path>`: behind the admin guard, with validated input, audited
+ * actions and no `@Exclude` field in its answers.
  */
 export function AdminController(path: string): ClassDecorator {
   return applyDecorators(
-    OwnController('admin', `admin/${path}`),
+    OwnController('admin', path),
     UseGuards(AdminGuard),
     UsePipes(new ValidationPipe({ transform: true, whitelist: true, forbidNonWhitelisted: true })),
     UseInterceptors(AuditInterceptor, ClassSerializerInterceptor),

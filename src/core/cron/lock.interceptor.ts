@@ -10,11 +10,11 @@ import {
 import { defer, type Observable } from 'rxjs';
 import { LockTakenError } from '../locks/lock.errors.js';
 import { handlerResult } from '../operation/operation.interceptor.js';
-import { actorOf, type HttpRequest, requestOf } from '../support/http.js';
+import { actorOf, type HttpRequest, requestOf, routeOf } from '../support/http.js';
 import { assertInstalled } from '../support/installed.js';
 import type { Answer } from './answer.js';
 import type { RunReport } from './run-report.js';
-import { LOCKED, taskNameOf } from './task.metadata.js';
+import { type Decoration, ROUTE_ACTIONS, ROUTE_LOCK, taskNameOf } from './task.metadata.js';
 import { TaskRegistry } from './task.registry.js';
 import { TaskRunner } from './task.runner.js';
 
@@ -29,9 +29,9 @@ export class LockInterceptor implements NestInterceptor {
   }
 
   intercept(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
-    const taskName = taskNameOf(context.getClass(), context.getHandler());
+    const taskName = requestedTask(context);
     if (taskName) return defer(() => this.runTask(taskName, requestOf(context)));
-    const lockName = Reflect.getMetadata(LOCKED, context.getHandler()) as string | undefined;
+    const lockName = Reflect.getMetadata(ROUTE_LOCK, context.getHandler()) as string | undefined;
     return lockName ? defer(() => this.runRoute(lockName, requestOf(context), next)) : next.handle();
   }
 
@@ -45,6 +45,13 @@ export class LockInterceptor implements NestInterceptor {
     throwIfBusy(report, lockName);
     return report.returned ? report.returned.value : httpAnswer(report);
   }
+}
+
+/** Stacked actions share a handler, and only their routes tell them apart. */
+function requestedTask(context: ExecutionContext): string | undefined {
+  const actions = (Reflect.getMetadata(ROUTE_ACTIONS, context.getHandler()) ?? []) as Decoration[];
+  const names = actions.flatMap((action) => taskNameOf(context.getClass(), action) ?? []);
+  return names.length > 1 ? names.find((name) => routeOf(requestOf(context)).endsWith(`/cron/${name}`)) : names[0];
 }
 
 export function throwIfBusy({ busy }: RunReport, lockName: string): void {

@@ -25,6 +25,8 @@ interface Entry {
 @Injectable()
 export class Scheduler {
   private entries?: Entry[];
+  /** What the host has said of a task through its stock `CronJob`: false for `stop()`, true for `start()`. */
+  private readonly followed = new Map<Task, boolean>();
   private skew = 0;
   private startedAt = 0;
   private reviewedAt = 0;
@@ -47,9 +49,33 @@ export class Scheduler {
       this.shutdown.background(`The scheduled run of ${task.name}`, run);
       started.push(run);
     };
-    for (const entry of this.entries) if (entry.next <= this.now) await this.claimDue(entry, start);
+    for (const entry of this.entries) {
+      if (entry.next > this.now) continue;
+      if (this.isFollowing(entry.task)) await this.claimDue(entry, start);
+      // The times of a stopped task pass. Those within an initial delay wait for its end.
+      else if (this.followed.has(entry.task)) entry.next = entry.schedule.next(this.now);
+    }
     if (Math.abs(this.now - this.reviewedAt) >= REVIEW_EVERY) await this.review(this.entries, start);
     return started;
+  }
+
+  follow(task: Task): void {
+    this.followed.set(task, true);
+  }
+
+  /** Leaves the task's times to the other instances. */
+  ignore(task: Task): void {
+    this.followed.set(task, false);
+  }
+
+  isFollowing(task: Task): boolean {
+    const sinceStart = this.entries ? this.now - this.startedAt : 0;
+    return this.followed.get(task) ?? (!task.initialDelay || sinceStart >= task.initialDelay);
+  }
+
+  /** Has the next step enrol the tasks again, after a test has dropped their rows. */
+  forget(): void {
+    this.entries = undefined;
   }
 
   private get now(): number {
@@ -93,7 +119,7 @@ export class Scheduler {
     await this.runs.closeLeftovers();
     for (const { task: name, time } of await this.claims.findLingering()) {
       const task = entries.find((entry) => entry.task.name === name)?.task;
-      if (task) start(task, this.runs.makeUp(task, time));
+      if (task && this.isFollowing(task)) start(task, this.runs.makeUp(task, time));
     }
   }
 

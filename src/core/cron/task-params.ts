@@ -8,7 +8,10 @@ import type { Task } from './task.js';
 const BOOLEANS: Record<string, boolean> = { true: true, false: false, 1: true, 0: false };
 
 /** Unknown names are refused, because a mistyped `?day=` would let a clean-up run with its default. */
-export function parseParams({ params: type }: Task, given: Record<string, unknown>): object | undefined {
+export function parseParams(
+  { params: type }: Pick<Task, 'params'>,
+  given: Record<string, unknown>,
+): object | undefined {
   if (!type) return undefined;
   const types = new Map(fieldsOf(type).map((field) => [field.name, field.type]));
   const typed = Object.entries(given).map(([name, value]) => [name, fromText(value, types.get(name))]);

@@ -1,17 +1,12 @@
 import { Injectable, Logger, NotFoundException, type OnModuleInit } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { type DiscoveredMethod, discoverMethods } from '../support/discovered-methods.js';
 import { messageOf } from '../support/errors.js';
+import type { MarkedMethod } from '../support/method-mark.js';
 import { Settings } from '../support/settings.js';
 import { defineTask, type TaskDeclaration } from './define-task.js';
 import { takeOverStockCron } from './stock-cron.js';
-import { type CronActionOptions, lockNameOf, type Task } from './task.js';
-import { CRON_ACTION, ONCE_PER_CLUSTER, taskNameOf } from './task.metadata.js';
-
-interface Decoration {
-  readonly name: string;
-  readonly options?: Partial<CronActionOptions>;
-}
+import { lockNameOf, type Task } from './task.js';
+import { CRON_ACTION, type Decoration, ONCE_PER_CLUSTER, taskNameOf } from './task.metadata.js';
 
 /** The app's tasks. A mistake in one stops the app from starting. */
 @Injectable()
@@ -24,8 +19,10 @@ export class TaskRegistry implements OnModuleInit {
   ) {}
 
   onModuleInit(): void {
-    for (const found of discoverMethods(this.discovery, CRON_ACTION)) this.addAction(found);
-    for (const found of discoverMethods(this.discovery, ONCE_PER_CLUSTER)) this.addStockCron(found);
+    for (const found of CRON_ACTION.discover(this.discovery)) for (const it of found.values) this.addAction(found, it);
+    for (const found of ONCE_PER_CLUSTER.discover(this.discovery)) {
+      for (const it of found.values) this.addStockCron(found, it);
+    }
 
     if (!this.settings.cron.token && !this.settings.foregroundOnly && this.all().some((task) => task.path)) {
       new Logger('Orloj').warn('The cron token is empty, so every request to /cron/… is refused with 403.');
@@ -49,11 +46,10 @@ export class TaskRegistry implements OnModuleInit {
     return this.byLockName.get(lockName);
   }
 
-  private addAction(found: DiscoveredMethod): void {
-    const { owner, method, label } = found;
-    const name = taskNameOf(owner.constructor, method);
-    if (!name) throw new Error(`${label}: a @CronAction must be in a @CronController.`);
-    const { options } = Reflect.getMetadata(CRON_ACTION, method) as Decoration;
+  private addAction(found: MarkedMethod<Decoration>, action: Decoration): void {
+    const name = taskNameOf(found.owner.constructor, action);
+    if (!name) throw new Error(`${found.label}: a @CronAction must be in a @CronController.`);
+    const { options } = action;
     this.add(found, name, () => ({
       name,
       path: `/cron/${name}`,
@@ -62,16 +58,15 @@ export class TaskRegistry implements OnModuleInit {
     }));
   }
 
-  private addStockCron(found: DiscoveredMethod): void {
-    const { name, options } = Reflect.getMetadata(ONCE_PER_CLUSTER, found.method) as Decoration;
-    this.add(found, name, () => ({
-      name,
-      options: { ...options, ...takeOverStockCron(found.method) },
-      invoke: (run) => found.call(run),
-    }));
+  private addStockCron(found: MarkedMethod<Decoration>, { name, options }: Decoration): void {
+    this.add(found, name, () => {
+      if (found.values.length > 1) throw new Error('with two @OncePerCluster, each time would run twice. Keep one.');
+      const { timing, ...stock } = takeOverStockCron(found);
+      return { ...stock, name, options: { ...options, ...timing }, invoke: (run) => found.call(run) };
+    });
   }
 
-  private add({ isSingleton, label }: DiscoveredMethod, name: string, declare: () => TaskDeclaration): void {
+  private add({ isSingleton, label }: MarkedMethod<Decoration>, name: string, declare: () => TaskDeclaration): void {
     const lockName = lockNameOf(name);
     try {
       const twin = this.byLockName.get(lockName);

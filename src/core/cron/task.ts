@@ -1,4 +1,5 @@
 import type { Type } from '@nestjs/common';
+import { GUARD_PREFIX } from '../locks/lock-name.js';
 import type { Duration } from '../support/duration.js';
 import type { Schedule } from './schedule.js';
 
@@ -49,14 +50,23 @@ export interface Task {
   readonly timeout?: number;
   readonly failOpen: boolean;
   readonly guard?: { readonly name: string; readonly period: number };
+  /** A `@OncePerCluster` method's name in the `SchedulerRegistry`. */
+  readonly stockName?: string;
+  /** For this long after the start, the instance leaves the schedule alone. */
+  readonly initialDelay?: number;
   readonly params?: Type<object>;
   invoke(run: CronRun<object | undefined>): unknown;
 }
 
-export function guardNameOf(taskName: string): string {
+/** A guard of format version 1 is stored under this name alone. */
+export function keyOf(taskName: string): string {
   return taskName.toLowerCase().replaceAll('-', '').replaceAll('/', '.');
 }
 
+export function guardNameOf(taskName: string): string {
+  return GUARD_PREFIX + keyOf(taskName);
+}
+
 export function lockNameOf(taskName: string): string {
-  return `cron.${guardNameOf(taskName)}`;
+  return `cron.${keyOf(taskName)}`;
 }

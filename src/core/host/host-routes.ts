@@ -2,10 +2,11 @@ import { type CallHandler, type ExecutionContext, Injectable, type NestIntercept
 import { ApplicationConfig, DiscoveryService, MetadataScanner } from '@nestjs/core';
 import type { Observable } from 'rxjs';
 import { OperationInterceptor } from '../operation/operation.interceptor.js';
-import { OWN_ROUTES, type RouteKind, withOwnAnswer } from '../support/own-routes.js';
+import { routeKindOf, withOwnAnswer } from '../support/own-routes.js';
 import { Settings } from '../support/settings.js';
+import { movedTo } from './admin-path.js';
 
-/** Fits Orloj in among the host's global interceptors and guards. */
+/** Fits Orloj in among the host's routes, global interceptors and guards. */
 @Injectable()
 export class HostRoutes implements NestInterceptor {
   private readonly ownControllers = new Set<unknown>();
@@ -20,13 +21,15 @@ export class HostRoutes implements NestInterceptor {
     // around the handler is then inside the operation, where a push finds it.
     config.addGlobalInterceptor(this);
 
-    for (const { metatype } of discovery.getControllers()) {
-      const kind = metatype && (Reflect.getMetadata(OWN_ROUTES, metatype) as RouteKind | undefined);
+    for (const wrapper of discovery.getControllers()) {
+      const metatype = wrapper.metatype as Type;
+      const kind = routeKindOf(metatype);
       if (!kind) continue;
       this.ownControllers.add(metatype);
+      if (kind !== 'cron') wrapper.metatype = movedTo(settings.adminPath, metatype);
       // An admin guard of the host's may need the user that a global guard signs in.
       const usesHostSignIn = kind === 'admin' && settings.admin?.guard;
-      if (settings.markPublic && !usesHostSignIn) decorateMethods(metatype as Type, settings.markPublic);
+      if (settings.markPublic && !usesHostSignIn) decorateMethods(metatype, settings.markPublic);
     }
   }
 

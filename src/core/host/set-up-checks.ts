@@ -1,6 +1,13 @@
-import { Injectable, Logger, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import {
+  Injectable,
+  Logger,
+  type OnApplicationBootstrap,
+  type OnModuleDestroy,
+  type OnModuleInit,
+} from '@nestjs/common';
+import { PATH_METADATA } from '@nestjs/common/constants.js';
 import { DiscoveryService, ModulesContainer } from '@nestjs/core';
-import { CRON_CONTROLLER } from '../cron/task.metadata.js';
+import { CRON_ACTION, CRON_CONTROLLER, LOCKED, ROUTE_ACTIONS, ROUTE_LOCK } from '../cron/task.metadata.js';
 import { Settings } from '../support/settings.js';
 
 /** A host may enable its shutdown hooks as late as just after `listen`. */
@@ -8,13 +15,13 @@ const HOOKS_ENABLED_WITHIN = 1000;
 
 /** Catches the mistakes in a host's set-up that would otherwise show only as work doubled or left undone. */
 @Injectable()
-export class SetUpChecks implements OnApplicationBootstrap, OnModuleDestroy {
+export class SetUpChecks implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy {
   private timer?: NodeJS.Timeout;
 
   constructor(
     private readonly settings: Settings,
     modules: ModulesContainer,
-    discovery: DiscoveryService,
+    private readonly discovery: DiscoveryService,
   ) {
     // By name, so that a second copy of the package counts too.
     const installed = [...modules.values()].filter((it) => it.name === 'OrlojModule' && it.isGlobal);
@@ -29,6 +36,20 @@ export class SetUpChecks implements OnApplicationBootstrap, OnModuleDestroy {
     }
   }
 
+  onModuleInit(): void {
+    for (const { label, current } of CRON_ACTION.discover(this.discovery)) {
+      if (!Reflect.hasMetadata(ROUTE_ACTIONS, current)) throw lostRoute(label, '@CronAction');
+    }
+    for (const { label, current, values } of LOCKED.discover(this.discovery)) {
+      if (!Reflect.hasMetadata(ROUTE_LOCK, current)) throw lostRoute(label, '@Locked');
+      const isRoute = Reflect.hasMetadata(PATH_METADATA, current) && !Reflect.hasMetadata(ROUTE_ACTIONS, current);
+      if (isRoute && values.length === 1) continue;
+      throw new Error(
+        `${label}: @Locked goes once on an HTTP route that is not a task. For any other lock, call CronLockManager.withLock.`,
+      );
+    }
+  }
+
   onApplicationBootstrap(): void {
     if (this.settings.foregroundOnly || process.env['NODE_ENV'] === 'test') return;
     this.timer = setTimeout(warnUnlessSigtermIsHandled, HOOKS_ENABLED_WITHIN).unref();
@@ -37,6 +58,13 @@ export class SetUpChecks implements OnApplicationBootstrap, OnModuleDestroy {
   onModuleDestroy(): void {
     clearTimeout(this.timer);
   }
+}
+
+function lostRoute(label: string, decorator: string): Error {
+  return new Error(
+    `${label} has lost its ${decorator}. Repeat the decorators on a method that overrides a route, ` +
+      'and use none that turns the method into a property.',
+  );
 }
 
 function warnUnlessSigtermIsHandled(): void {

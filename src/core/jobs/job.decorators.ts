@@ -1,7 +1,16 @@
-import { SetMetadata, type Type } from '@nestjs/common';
+import type { Type } from '@nestjs/common';
+import { MethodMark } from '../support/method-mark.js';
+import type { JobRun } from './job-run.js';
 import { JOB_TYPE, type JobOptions, JobType } from './job-type.js';
 
-export const HANDLES = Symbol('HANDLES');
+export const HANDLES = new MethodMark<JobType>('@Handles');
+
+/** Fits only a method that takes these parameters. With its descriptor optional, `applyDecorators` accepts it. */
+export type HandlerDecorator<Params> = <Handler extends (params: Params, run: JobRun<never>) => unknown>(
+  prototype: object,
+  key: string | symbol,
+  descriptor?: TypedPropertyDescriptor<Handler>,
+) => void;
 
 /** Declares a job type. The class's fields, with their class-validator decorators, are its parameters. */
 export function Job<Params extends object = never>(name: string, options: JobOptions<Params> = {}): ClassDecorator {
@@ -12,6 +21,6 @@ export function Job<Params extends object = never>(name: string, options: JobOpt
 }
 
 /** Makes a provider's method the handler of a job type. It is called with the parameters and a `JobRun`. */
-export function Handles(job: Type<object>): MethodDecorator {
-  return SetMetadata(HANDLES, JobType.of(job));
+export function Handles<Params extends object>(job: Type<Params>): HandlerDecorator<Params> {
+  return HANDLES.decorator(JobType.of(job));
 }

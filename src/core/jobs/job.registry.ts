@@ -1,6 +1,8 @@
 import { Injectable, NotFoundException, type OnModuleInit, type Type } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { type DiscoveredMethod, discoverMethods } from '../support/discovered-methods.js';
+import { inCleanContext } from '../support/clean-context.js';
+import type { MarkedMethod } from '../support/method-mark.js';
+import { keepingScope } from '../support/scoped.js';
 import type { JobRun } from './job-run.js';
 import { InvalidJobError, JobType } from './job-type.js';
 import { HANDLES } from './job.decorators.js';
@@ -8,27 +10,12 @@ import { HANDLES } from './job.decorators.js';
 /** The job types that this process has handlers for. It may push others too. */
 @Injectable()
 export class JobRegistry implements OnModuleInit {
-  private readonly handlers = new Map<string, { type: JobType; handler: DiscoveredMethod }>();
+  private readonly handlers = new Map<string, { type: JobType; handler: MarkedMethod<JobType> }>();
 
   constructor(private readonly discovery: DiscoveryService) {}
 
   onModuleInit(): void {
-    for (const handler of discoverMethods(this.discovery, HANDLES)) {
-      const type = Reflect.getMetadata(HANDLES, handler.method) as JobType;
-      const twin = this.handlers.get(type.name)?.handler;
-      if (twin) {
-        throw new Error(
-          `Job ${type.name} has two handlers, ${twin.label} and ${handler.label}. ` +
-            'Give each type a name of its own, and provide its handler in one module only.',
-        );
-      }
-      if (!handler.isSingleton) {
-        throw new Error(
-          `Job ${type.name}: ${handler.label} depends on a request-scoped provider, and a job has no request.`,
-        );
-      }
-      this.handlers.set(type.name, { type, handler });
-    }
+    for (const handler of HANDLES.discover(this.discovery)) for (const type of handler.values) this.add(type, handler);
   }
 
   get types(): JobType[] {
@@ -55,7 +42,25 @@ export class JobRegistry implements OnModuleInit {
 
   /** Calls the type's handler. Its `false` is a failure, like a throw. */
   async invoke(type: JobType, params: object, run: JobRun): Promise<void> {
-    const result = await this.handlers.get(type.name)?.handler.call(params, run);
+    const call = (): unknown => this.handlers.get(type.name)?.handler.call(params, run);
+    // `jobs.defer` calls from within its caller's context, which the job would not have if it were stored.
+    const result = await (run.id === undefined ? inCleanContext(keepingScope(call)) : call());
     if (result === false) throw new Error('The handler returned false.');
+  }
+
+  private add(type: JobType, handler: MarkedMethod<JobType>): void {
+    const twin = this.handlers.get(type.name)?.handler;
+    if (twin) {
+      throw new Error(
+        `Job ${type.name} has two handlers, ${twin.label} and ${handler.label}. ` +
+          'Give each type a name of its own, and provide its handler in one module only.',
+      );
+    }
+    if (!handler.isSingleton) {
+      throw new Error(
+        `Job ${type.name}: ${handler.label} depends on a request-scoped provider, and a job has no request.`,
+      );
+    }
+    this.handlers.set(type.name, { type, handler });
   }
 }

@@ -1,4 +1,4 @@
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { OperationInterceptor } from '../operation/operation.interceptor.js';
 import { Settings } from '../support/settings.js';
 import { Shutdown } from '../support/shutdown.js';
@@ -7,7 +7,7 @@ import { JobRunner } from './job.runner.js';
 
 /** Starts the in-process worker or, where that is off, runs a few jobs after each request. */
 @Injectable()
-export class JobsLifecycle implements OnApplicationBootstrap {
+export class JobsLifecycle {
   /** Jobs that requests have paid for and that have not run yet. */
   private owed = 0;
   private isPaying = false;
@@ -20,7 +20,7 @@ export class JobsLifecycle implements OnApplicationBootstrap {
     private readonly shutdown: Shutdown,
   ) {}
 
-  onApplicationBootstrap(): void {
+  start(): void {
     const { worker, runRate } = this.settings.jobs;
     if (this.registry.types.length === 0) return;
     if (worker) this.shutdown.background('The worker', this.runner.serve());

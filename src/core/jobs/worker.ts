@@ -2,6 +2,7 @@ import { Logger } from '@nestjs/common';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { DatabaseLoad } from '../database/database-load.js';
 import { READ_ONLY } from '../database/sql.js';
+import { inCleanContext } from '../support/clean-context.js';
 import { errnoOf, messageOf } from '../support/errors.js';
 import { ShutdownError } from '../support/shutdown.js';
 import type { JobSupply } from './job-supply.js';
@@ -135,7 +136,7 @@ export class Worker {
   private async perform(claim: Claim): Promise<void> {
     const { type, job } = claim;
     const startedAt = performance.now();
-    const outcome = await this.performer.perform(claim);
+    const outcome = await inCleanContext(() => this.performer.perform(claim));
     this.lineup.finish(claim);
     this.plan.onJob({ id: job.id, type: type.name, outcome, milliseconds: performance.now() - startedAt });
     this.fillSlots();

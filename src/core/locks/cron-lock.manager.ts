@@ -6,10 +6,10 @@ import type { Transaction } from '../database/transaction.js';
 import { Transactions } from '../database/transactions.js';
 import type { Duration } from '../support/duration.js';
 import { INSTANCE } from '../support/instance.js';
-import { assertKey } from '../support/keys.js';
 import { liveOperation } from '../support/operation.js';
 import { HeldLock, type Lock, LONGEST_RENEWAL_INTERVAL, toLockTtl } from './held-lock.js';
 import { LockLayers } from './lock-layers.js';
+import { assertLockName } from './lock-name.js';
 import { LockTakenError, LockUnavailableError } from './lock.errors.js';
 import type { LockRow, LockTicket } from './lock.store.js';
 
@@ -105,6 +105,7 @@ export class CronLockManager {
 
   /** @internal Takes a lock that is tied to no operation and no scope. */
   async take(name: string, options: LockOptions, onEnd?: () => void): Promise<HeldLock | null> {
+    assertLockName("A lock's name", name);
     const ticket = newTicket(name, toLockTtl(options.ttl ?? DEFAULT_LOCK_TTL), options.actor);
     // GET_LOCK is re-entrant per connection, so MySQL alone would let this process in twice.
     if (this.held.has(name)) return null;
@@ -153,7 +154,6 @@ export class CronLockManager {
 }
 
 export function newTicket(name: string, ttl: number, actor: string | undefined): LockTicket {
-  assertKey("A lock's name", name);
   const holder = `${actor ?? liveOperation()?.origin.actor ?? 'system'} on ${INSTANCE}`;
   return { name, ttl, holder, owner: randomUUID() };
 }

@@ -8,6 +8,9 @@ import { errnoOf } from '../support/errors.js';
 /** A `guard` is a row that nobody holds: it keeps work from running again until it expires. */
 export type LockKind = 'lock' | 'guard';
 
+/** How a guard that `acquire` left is stored, so that it never passes for a task's. */
+const LEFT = 'left';
+
 export interface LockTicket {
   readonly name: string;
   /** Tells this holder from every other, earlier ones in the same process included. */
@@ -64,6 +67,12 @@ export class LockStore {
     await this.write('REPLACE', 'guard', ticket);
   }
 
+  /** Whether an unexpired row that `setGuard` wrote has one of these names. */
+  async hasGuard(names: readonly string[]): Promise<boolean> {
+    const query = `SELECT 1 FROM ${this.table} WHERE name IN (?) AND kind = 'guard' AND expires_at > ${this.clock.sql}`;
+    return (await this.sql.selectValue(query, [names])) !== undefined;
+  }
+
   /** Answers false when the row is no longer this holder's. */
   async renew({ name, owner, ttl }: LockTicket): Promise<boolean> {
     const renewed = await this.sql.execute(
@@ -76,7 +85,7 @@ export class LockStore {
 
   async turnIntoGuard({ name, owner }: LockTicket): Promise<void> {
     await this.sql.execute(
-      `UPDATE ${this.table} SET kind = 'guard', connection_id = NULL WHERE name = ? AND owner = ?`,
+      `UPDATE ${this.table} SET kind = '${LEFT}', connection_id = NULL WHERE name = ? AND owner = ?`,
       [name, owner],
     );
   }
@@ -107,7 +116,8 @@ export class LockStore {
   }
 
   private get selectUnexpired(): string {
-    return `SELECT name, kind, owner, holder, connection_id AS connectionId, acquired_at AS acquiredAt,
+    return `SELECT name, IF(kind = 'lock', 'lock', 'guard') AS kind, owner, holder,
+              connection_id AS connectionId, acquired_at AS acquiredAt,
               expires_at AS expiresAt, TIMESTAMPDIFF(MICROSECOND, renewed_at, ${this.clock.sql}) DIV 1000 AS silentFor
             FROM ${this.table} WHERE expires_at > ${this.clock.sql}`;
   }

@@ -14,6 +14,12 @@ export function requestOf(context: ExecutionContext): HttpRequest {
   return context.switchToHttp().getRequest<HttpRequest>();
 }
 
+/** The path of the route that the request matched, as it was declared. */
+export function routeOf(request: HttpRequest): string {
+  const { route, routeOptions } = request as { route?: { path: string }; routeOptions?: { url: string } };
+  return routeOptions?.url ?? route?.path ?? '';
+}
+
 /** Node's own response, which Express extends and Fastify wraps. */
 export function responseOf(context: ExecutionContext): ServerResponse {
   const response = context.switchToHttp().getResponse<ServerResponse & { raw?: ServerResponse }>();

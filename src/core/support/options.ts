@@ -24,6 +24,8 @@ export interface JobsOptions {
 }
 
 export interface AdminOptions {
+  /** Where the admin API, the dashboard and every `@AdminController` are served. Default: `'admin'`. */
+  path?: string;
   /** A bearer token that may look and act. */
   token?: string;
   /** A bearer token that may only look. */

@@ -16,19 +16,36 @@ import { BaseExceptionFilter } from '@nestjs/core';
 import { map, type Observable, tap } from 'rxjs';
 import { type HttpRequest, requestOf } from './http.js';
 
-export const OWN_ROUTES = Symbol('OWN_ROUTES');
+const OWN_ROUTES = Symbol('OWN_ROUTES');
+
+/** The path that a controller was given, below `/cron` or `admin.path`. */
+export const OWN_PATH = Symbol('OWN_PATH');
+
+const SWAGGER_EXCLUDES = 'swagger/apiExcludeController';
 
 export type RouteKind = 'cron' | 'admin' | 'page';
 
 /** A controller whose address and answers are the same in every host, because crontabs and the dashboard rely on them. */
 export function OwnController(kind: RouteKind, path: string): ClassDecorator {
   return applyDecorators(
-    Controller({ path, version: VERSION_NEUTRAL }),
+    Controller({ path: `${kind === 'cron' ? 'cron' : 'admin'}/${path}`, version: VERSION_NEUTRAL }),
+    SetMetadata(OWN_PATH, path),
+    hideFromSwagger,
     SetMetadata(OWN_ROUTES, kind),
     UseInterceptors(KeepAnswerInterceptor),
     // A person who is refused the page is the host's to deal with, perhaps by a redirect to its sign-in.
     ...(kind === 'page' ? [] : [UseFilters(OwnErrorFilter)]),
   );
+}
+
+/** What `@ApiExcludeController()` does. A host that gives its own controller that decorator has the last word. */
+function hideFromSwagger(controller: object): void {
+  if (!Reflect.hasOwnMetadata(SWAGGER_EXCLUDES, controller))
+    Reflect.defineMetadata(SWAGGER_EXCLUDES, [true], controller);
+}
+
+export function routeKindOf(controller: object): RouteKind | undefined {
+  return Reflect.getMetadata(OWN_ROUTES, controller) as RouteKind | undefined;
 }
 
 const answers = new WeakMap<HttpRequest, unknown>();
@@ -49,7 +66,7 @@ export function withOwnAnswer(context: ExecutionContext, handled: Observable<unk
       if (answers.has(request)) return answers.get(request);
       throw new Error(
         `A global interceptor, such as a cache, answered in place of ${context.getClass().name}.` +
-          `${context.getHandler().name}. Have it pass over Orloj's routes under /cron and /admin.`,
+          `${context.getHandler().name}. Have it pass over Orloj's cron and admin routes.`,
       );
     }),
   );

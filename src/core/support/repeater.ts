@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
+import { inCleanContext } from './clean-context.js';
 import { messageOf } from './errors.js';
-import { detached } from './scoped.js';
 
 /** Calls a step on a timer, never twice at once. A step that keeps failing the same way is logged once. */
 export class Repeater {
@@ -14,11 +14,11 @@ export class Repeater {
     interval: number,
     private readonly step: () => Promise<unknown>,
   ) {
-    this.timer = detached(() => setInterval(() => this.stepNow(), interval)).unref();
+    this.timer = inCleanContext(() => setInterval(() => this.stepNow(), interval)).unref();
   }
 
   stepNow(): void {
-    this.running ??= detached(() => this.attempt()).finally(() => (this.running = undefined));
+    this.running ??= inCleanContext(() => this.attempt()).finally(() => (this.running = undefined));
   }
 
   async finishStep(): Promise<void> {

@@ -37,3 +37,9 @@ export class Scoped<T> {
 export function detached<R>(work: () => R): R {
   return storage.run(undefined, work);
 }
+
+/** Ties work to the present scoped values, and to nothing else of the async context. */
+export function keepingScope<R>(work: () => R): () => R {
+  const head = storage.getStore();
+  return () => storage.run(head, work);
+}

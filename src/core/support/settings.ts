@@ -26,6 +26,8 @@ export class Settings {
     redisUrl: string;
   };
   readonly admin: AdminOptions | undefined;
+  /** With no slash at either end. */
+  readonly adminPath: string;
   readonly webhookUrl: string | undefined;
   /** Whether a serving instance with these options runs schedules, whatever this process does. */
   readonly servesSchedules: boolean;
@@ -46,6 +48,7 @@ export class Settings {
     const { token = '', schedules = true, timeZone = 'UTC' } = cron;
     const { worker = true, concurrency, runRate = 1, shutdownGrace = '8s', redisUrl = '' } = jobs;
     const tokens = [token, admin?.token, admin?.readToken].filter(Boolean);
+    const adminPath = (admin?.path ?? 'admin').replace(/^\/|\/$/g, '');
 
     demand(/^\w{0,30}$/.test(tablePrefix), 'tablePrefix takes up to 30 letters, digits and underscores');
     demand(Number.isInteger(concurrency ?? 1) && (concurrency ?? 1) > 0, 'jobs.concurrency must be 1 or more');
@@ -53,6 +56,10 @@ export class Settings {
     // The parser's own error would carry the URL, and so its password.
     const isRedisUrl = /^rediss?:\/\//.test(redisUrl) && URL.canParse(redisUrl);
     demand(!redisUrl || isRedisUrl, 'jobs.redisUrl must be a URL such as redis://localhost:6379');
+    demand(
+      adminPath.split('/').every((segment) => /^[\w-][\w.-]*$/.test(segment)),
+      "admin.path must be a path such as 'ops' or 'internal/orloj', of letters, digits and . _ -",
+    );
     demand(new Set(tokens).size === tokens.length, 'the cron, admin and read tokens must differ from each other');
     demand(
       !webhookUrl || (/^https?:/i.test(webhookUrl) && URL.canParse(webhookUrl)),
@@ -71,6 +78,7 @@ export class Settings {
       redisUrl,
     };
     this.admin = admin;
+    this.adminPath = adminPath;
     this.markPublic = markPublic;
     this.webhookUrl = webhookUrl || undefined;
     this.servesSchedules = schedules;

@@ -1,4 +1,4 @@
-import { type BeforeApplicationShutdown, Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
+import { type BeforeApplicationShutdown, Injectable, Logger } from '@nestjs/common';
 import { setMaxListeners } from 'node:events';
 import { messageOf, stackOf } from './errors.js';
 
@@ -10,9 +10,9 @@ export class ShutdownError extends Error {
   }
 }
 
-/** Stops intake in Nest's first shutdown hook and drains in the second, because the pool closes in the last. */
+/** Tells work that the process is stopping, and waits for it to end. */
 @Injectable()
-export class Shutdown implements OnModuleDestroy, BeforeApplicationShutdown {
+export class Shutdown implements BeforeApplicationShutdown {
   private readonly logger = new Logger('Orloj');
   private readonly controller = new AbortController();
   private readonly pending = new Set<Promise<unknown>>();
@@ -53,10 +53,7 @@ export class Shutdown implements OnModuleDestroy, BeforeApplicationShutdown {
     while (this.pending.size > 0) await Promise.allSettled(this.pending);
   }
 
-  onModuleDestroy(): void {
-    this.begin();
-  }
-
+  // Requests go on during the host's destroy hooks, and may leave work behind.
   beforeApplicationShutdown(): Promise<void> {
     return this.drain();
   }

@@ -1,4 +1,4 @@
-import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { JOB_STATES, type JobCounts } from '../../jobs/job-store.js';
 import { JobRootStore } from '../../jobs/mysql/job-root.store.js';
 import { NotificationStore } from '../../notifications/notification.store.js';
@@ -18,7 +18,7 @@ const KEEP_AUDIT = toMilliseconds('400d');
 
 /** Watches tasks and queues on its own timer, so that it also notices schedules and workers that are off. */
 @Injectable()
-export class Monitor implements OnApplicationBootstrap, OnModuleDestroy {
+export class Monitor {
   private repeaters: Repeater[] = [];
   private samplesTaken = 0;
 
@@ -32,7 +32,7 @@ export class Monitor implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly settings: Settings,
   ) {}
 
-  onApplicationBootstrap(): void {
+  start(): void {
     if (this.settings.foregroundOnly) return;
     this.repeaters = [
       new Repeater('Watching the tasks', STEP_EVERY, () => this.alarms.checkTasks()),
@@ -40,7 +40,7 @@ export class Monitor implements OnApplicationBootstrap, OnModuleDestroy {
     ];
   }
 
-  async onModuleDestroy(): Promise<void> {
+  async stop(): Promise<void> {
     await Promise.all(this.repeaters.map((repeater) => repeater.stop()));
   }
 

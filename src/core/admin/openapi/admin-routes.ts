@@ -3,13 +3,13 @@ import { HTTP_CODE_METADATA, METHOD_METADATA, PATH_METADATA, ROUTE_ARGS_METADATA
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { type DiscoveryService, MetadataScanner } from '@nestjs/core';
 import { type Field, fieldsOf } from '../../support/fields.js';
-import { OWN_ROUTES } from '../../support/own-routes.js';
+import { routeKindOf } from '../../support/own-routes.js';
 import { type CoreRoute, coreRouteOf } from '../admin.metadata.js';
 
 export interface AdminRoute {
   readonly id: string;
   readonly method: string;
-  /** From `/admin` on, with parameters as Nest writes them. */
+  /** From `admin.path` on, with parameters as Nest writes them. */
   readonly path: string;
   readonly status: number;
   readonly query: Field[];
@@ -22,7 +22,7 @@ type RouteArguments = Record<string, { index: number; data?: string }>;
 /** The routes of every `@AdminController`, the host's own included. */
 export function adminRoutes(discovery: DiscoveryService): AdminRoute[] {
   return discovery.getControllers().flatMap(({ metatype }) => {
-    if (!metatype || Reflect.getMetadata(OWN_ROUTES, metatype) !== 'admin') return [];
+    if (!metatype || routeKindOf(metatype) !== 'admin') return [];
     const names = new MetadataScanner().getAllMethodNames(metatype.prototype as object);
     return names.flatMap((name) => routesOf(metatype as Type, name));
   });

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import type { Field } from '../../support/fields.js';
+import { Settings } from '../../support/settings.js';
 import { type AdminRoute, adminRoutes } from './admin-routes.js';
 import { ANSWER_SCHEMAS } from './answer-schemas.js';
 
@@ -22,18 +23,23 @@ const REFUSAL = json({
 /** Describes the admin routes from their own validation rules, so the two cannot drift apart. */
 @Injectable()
 export class OpenApi {
-  constructor(private readonly discovery: DiscoveryService) {}
+  constructor(
+    private readonly discovery: DiscoveryService,
+    private readonly settings: Settings,
+  ) {}
 
   document(): object {
+    const base = this.settings.adminPath.split('/');
     const paths: Record<string, Record<string, object>> = {};
     for (const route of adminRoutes(this.discovery)) {
-      (paths[route.path.replace(PATH_PARAMETER, '{$1}')] ??= {})[route.method.toLowerCase()] = operationOf(route);
+      const tag = route.path.split('/')[base.length + 1];
+      (paths[route.path.replace(PATH_PARAMETER, '{$1}')] ??= {})[route.method.toLowerCase()] = operationOf(route, tag);
     }
     return {
       openapi: '3.1.0',
       info: { title: 'Orloj admin API', version: '1' },
       // Relative to this document, so that it holds under any prefix.
-      servers: [{ url: '..' }],
+      servers: [{ url: base.map(() => '..').join('/') }],
       security: [{ token: [] }],
       paths,
       components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } }, schemas: ANSWER_SCHEMAS },
@@ -41,7 +47,7 @@ export class OpenApi {
   }
 }
 
-function operationOf({ id, path, status, query, body, core }: AdminRoute): object {
+function operationOf({ id, path, status, query, body, core }: AdminRoute, tag: string | undefined): object {
   const inPath = [...path.matchAll(PATH_PARAMETER)].map(([, name]) => ({
     name,
     in: 'path',
@@ -57,7 +63,7 @@ function operationOf({ id, path, status, query, body, core }: AdminRoute): objec
   return {
     operationId: id,
     summary: core?.summary,
-    tags: [path.split('/')[2]],
+    tags: [tag],
     parameters: [...inPath, ...inQuery],
     requestBody: body && { required: body.some(({ required }) => required), content: json(bodySchema(body)) },
     responses: {

@@ -5,7 +5,7 @@ import { OwnController } from '../../support/own-routes.js';
 import { Settings } from '../../support/settings.js';
 import { DASHBOARD_HEADERS, dashboardPage } from './dashboard.page.js';
 
-const PATH = 'admin/ui';
+const PATH = 'ui';
 
 /** Serves the page to anyone: a browser cannot send a token before the page has asked for one. */
 @OwnController('page', PATH)
@@ -28,7 +28,7 @@ export class DashboardController implements OnModuleInit {
   onModuleInit(): void {
     const { httpAdapter } = this.host;
     if (!this.settings.admin || httpAdapter?.getType() !== 'fastify') return;
-    const withSlash = posix.join('/', this.config.getGlobalPrefix(), PATH, '*');
+    const withSlash = posix.join('/', this.config.getGlobalPrefix(), this.settings.adminPath, PATH, '*');
     httpAdapter.get(withSlash, (_request: unknown, response: unknown) => {
       httpAdapter.redirect(response, 302, '../ui');
     });
