@@ -2,6 +2,7 @@ import { Controller, Injectable, Post } from '@nestjs/common';
 import { Interval, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { Type } from 'class-transformer';
 import { IsInt } from 'class-validator';
+import { DataSource } from 'typeorm';
 import {
   CronAction,
   CronController,
@@ -140,5 +141,28 @@ describe('orloj/testing', () => {
     await orloj.runSchedules();
 
     expect(seen).toEqual(['tick']);
+  });
+
+  it.each<[string, () => Promise<unknown>]>([
+    ['synchronize(true)', () => host.get(DataSource).synchronize(true)],
+    ['dropDatabase()', () => host.get(DataSource).dropDatabase()],
+    [
+      "another data source's dropSchema",
+      async () => (await new DataSource({ ...host.database.options, dropSchema: true }).initialize()).destroy(),
+    ],
+  ])('starts afresh after %s', async (_way, reset) => {
+    await jobs.push(CountDown, { from: 9 });
+
+    await reset();
+
+    await jobs.push(CountDown, { from: 2 });
+    expect(await orloj.drain()).toMatchObject({ done: 2 });
+    expect(await host.database.query('SELECT id FROM orloj_job_workers')).toHaveLength(1);
+    expect(await orloj.runTask('demo/echo', { from: 3 })).toEqual({ status: 'ok', from: 3 });
+    await orloj.runSchedules();
+    orloj.advanceClock('5s');
+    await orloj.runSchedules();
+    expect(new Set(seen)).toEqual(new Set(['job 2', 'job 1', 'tick']));
+    expect(host.logs.filter((line) => line.includes("doesn't exist"))).toEqual([]);
   });
 });

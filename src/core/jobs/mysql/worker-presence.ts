@@ -70,6 +70,13 @@ export class WorkerPresence {
     return this.id;
   }
 
+  /** Has the next run enrol the process anew, for a test that is about to drop the list. */
+  async forget(): Promise<void> {
+    await this.heartbeat?.stop();
+    this.heartbeat = this.id = undefined;
+    this.types.clear();
+  }
+
   private get served(): string[] {
     const since = this.clock.now().getTime() - SERVED_FOR;
     return [...this.attendance].filter(([, { runs, endedAt }]) => runs > 0 || endedAt > since).map(([type]) => type);

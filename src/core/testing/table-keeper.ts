@@ -1,0 +1,56 @@
+import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { DataSource } from 'typeorm';
+import { CronLifecycle } from '../cron/cron.lifecycle.js';
+import { Scheduler } from '../cron/scheduler.js';
+import { CoreMigrations } from '../database/core-migrations.js';
+import { Database } from '../database/database.js';
+import { WorkerPresence } from '../jobs/mysql/worker-presence.js';
+import { Operations } from '../operation/operations.js';
+
+type Watcher = (databaseName: string | undefined, drop: () => Promise<void>) => Promise<void>;
+
+const watchers = new Set<Watcher>();
+let isWatching = false;
+
+/** Puts Orloj's tables back, empty, when a suite drops the database's: `synchronize(true)` and `dropSchema` do. */
+@Injectable()
+export class TableKeeper implements OnModuleInit, OnModuleDestroy {
+  constructor(
+    private readonly database: Database,
+    private readonly migrations: CoreMigrations,
+    private readonly cron: CronLifecycle,
+    private readonly scheduler: Scheduler,
+    private readonly presence: WorkerPresence,
+    private readonly operations: Operations,
+  ) {}
+
+  onModuleInit(): void {
+    watchers.add(this.around);
+    if (!isWatching) watchDrops();
+  }
+
+  onModuleDestroy(): void {
+    watchers.delete(this.around);
+  }
+
+  private readonly around: Watcher = async (databaseName, drop) => {
+    if (databaseName !== this.database.name) return drop();
+    await this.operations.settle();
+    await this.presence.forget();
+    this.scheduler.forget();
+    await drop();
+    await this.migrations.run();
+    await this.cron.registerTasks();
+  };
+}
+
+// On the prototype, because a suite may reset the database through a data source of its own.
+function watchDrops(): void {
+  isWatching = true;
+  const original = Reflect.get(DataSource.prototype, 'dropDatabase');
+  DataSource.prototype.dropDatabase = function (this: DataSource): Promise<void> {
+    const dropWithin = ([watcher, ...others]: Watcher[]): Promise<void> =>
+      watcher ? watcher(this.driver.database, () => dropWithin(others)) : original.call(this);
+    return dropWithin([...watchers]);
+  };
+}
