@@ -2,7 +2,7 @@ import { Injectable, Logger } from '@nestjs/common';
 import { CronLockManager } from '../locks/cron-lock.manager.js';
 import type { HeldLock } from '../locks/held-lock.js';
 import { LockUnavailableError } from '../locks/lock.errors.js';
-import { inCleanContext } from '../support/clean-context.js';
+import { soonInCleanContext } from '../support/clean-context.js';
 import { messageOf, stackOf } from '../support/errors.js';
 import { currentOperation } from '../support/operation.js';
 import { Shutdown } from '../support/shutdown.js';
@@ -57,7 +57,7 @@ export class TaskRunner {
       (await this.isPaused(task, request))
         ? this.refuse(subject, skipReport('paused'))
         : this.locked(subject, (lock) => underLock(() => this.guarded(task, subject, lock, params)));
-    return this.shutdown.waitFor(inCleanContext(admit));
+    return this.shutdown.waitFor(soonInCleanContext(admit));
   }
 
   /** Runs a route's handler under a lock. If that is a task's lock, the run goes into the task's history. */

@@ -1,6 +1,6 @@
 import { Injectable, NotFoundException, type OnModuleInit, type Type } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { inCleanContext } from '../support/clean-context.js';
+import { soonInCleanContext } from '../support/clean-context.js';
 import type { MarkedMethod } from '../support/method-mark.js';
 import { keepingScope } from '../support/scoped.js';
 import type { JobRun } from './job-run.js';
@@ -44,7 +44,7 @@ export class JobRegistry implements OnModuleInit {
   async invoke(type: JobType, params: object, run: JobRun): Promise<void> {
     const call = (): unknown => this.handlers.get(type.name)?.handler.call(params, run);
     // `jobs.defer` calls from within its caller's context, which the job would not have if it were stored.
-    const result = await (run.id === undefined ? inCleanContext(keepingScope(call)) : call());
+    const result = await (run.id === undefined ? soonInCleanContext(keepingScope(call)) : call());
     if (result === false) throw new Error('The handler returned false.');
   }
 

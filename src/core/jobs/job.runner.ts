@@ -2,7 +2,7 @@ import { Injectable, Logger } from '@nestjs/common';
 import { getHeapStatistics } from 'node:v8';
 import { DatabaseLoad } from '../database/database-load.js';
 import { Database } from '../database/database.js';
-import { inCleanContext } from '../support/clean-context.js';
+import { soonInCleanContext } from '../support/clean-context.js';
 import { toMilliseconds } from '../support/duration.js';
 import { messageOf, stackOf } from '../support/errors.js';
 import { onAbort } from '../support/on-abort.js';
@@ -72,7 +72,7 @@ export class JobRunner {
       limitReached: () => (this.shutdown.started ? 'stopped' : limitReached()),
     };
     const worker = new Worker(plan, new JobSupply(types, this.stores, throttle), this.performer, this.load);
-    const running = inCleanContext(() => this.presence.attend(types, () => this.attend(worker)));
+    const running = soonInCleanContext(() => this.presence.attend(types, () => this.attend(worker)));
     return { reason: await this.shutdown.waitFor(running), ...counts };
   }
 

@@ -1,5 +1,7 @@
 const DEEPEST = 100;
 
+type Fields = Record<string, unknown>;
+
 interface Loss {
   readonly path: string[];
   readonly what: string;
@@ -14,40 +16,53 @@ export function findJsonLoss(given: unknown, restored?: unknown): string | undef
   return loss && `${loss.path.slice(0, 10).join('.') || 'the value'} ${loss.what}`;
 }
 
+// Every push passes here, so the common values are answered first.
 function lossIn(given: unknown, restored: unknown, depth: number): Loss | undefined {
-  if (typeof given === 'string' || typeof given === 'boolean' || given === null || Number.isFinite(given))
-    return undefined;
+  if (isScalar(given)) return undefined;
   if (typeof given === 'number' || given === undefined) return lost(`is ${given}, which JSON would turn into null`);
+  const isArray = Array.isArray(given);
   if (typeof (given as { toJSON?: unknown }).toJSON === 'function') {
     if (classOf(given) === classOf(restored) && JSON.stringify(given) === JSON.stringify(restored)) return undefined;
     return lost(`would not come back as the ${classOf(given)} that it is`);
   }
-  if (typeof given !== 'object' || !keepsDataInFields(given, restored)) {
+  if (!isArray && !keepsDataInFields(given, restored))
     return lost(`is of the type ${classOf(given)}, which JSON cannot hold`);
-  }
   if (depth === DEEPEST) return lost(`is nested more than ${DEEPEST} levels deep`);
+  return isArray ? lossInItems(given, restored, depth + 1) : lossInFields(given as Fields, restored, depth + 1);
+}
 
-  const isArray = Array.isArray(given);
-  const copy = typeof restored === 'object' ? (restored as Record<string, unknown> | null) : null;
-  for (const key of isArray ? given.keys() : Object.keys(given)) {
-    const value = (given as Record<string, unknown>)[key];
-    if (value === undefined && !isArray) continue;
-    // class-transformer passes over a key that its target inherits a method by.
-    const isPassedOver = copy && (key === '__proto__' || typeof copy[key] === 'function') && !Object.hasOwn(copy, key);
-    const loss = isPassedOver
-      ? lost('is a reserved name, and would be dropped')
-      : lossIn(value, copy?.[key], depth + 1);
-    if (loss) return { ...loss, path: [String(key), ...loss.path] };
+function lossInItems(given: unknown[], restored: unknown, depth: number): Loss | undefined {
+  for (let index = 0; index < given.length; index++) {
+    const loss = lossIn(given[index], Array.isArray(restored) ? restored[index] : undefined, depth);
+    if (loss) return within(String(index), loss);
   }
   return undefined;
 }
 
+function lossInFields(given: Fields, restored: unknown, depth: number): Loss | undefined {
+  const copy = typeof restored === 'object' ? (restored as Fields | null) : null;
+  for (const key of Object.keys(given)) {
+    const value = given[key];
+    if (value === undefined) continue;
+    const field = copy?.[key];
+    // class-transformer passes over a key that its target inherits a method by.
+    const isPassedOver = copy && (key === '__proto__' || typeof field === 'function') && !Object.hasOwn(copy, key);
+    const loss = isPassedOver ? lost('is a reserved name, and would be dropped') : lossIn(value, field, depth);
+    if (loss) return within(key, loss);
+  }
+  return undefined;
+}
+
+function isScalar(value: unknown): boolean {
+  return typeof value === 'string' || typeof value === 'boolean' || value === null || Number.isFinite(value);
+}
+
 /** A Map, an Error or a typed array does not, and nor does an instance whose fields are all private. */
-function keepsDataInFields(given: object, restored: unknown): boolean {
-  if (Array.isArray(given)) return true;
+function keepsDataInFields(given: unknown, restored: unknown): boolean {
+  if (Object.getPrototypeOf(given) === Object.prototype) return true;
   if (Object.prototype.toString.call(given) !== '[object Object]') return false;
   const name = classOf(given);
-  return name === 'Object' || name === classOf(restored) || Object.keys(given).length > 0;
+  return name === 'Object' || name === classOf(restored) || Object.keys(given as object).length > 0;
 }
 
 /** By name, because a value may come from another realm. */
@@ -58,4 +73,8 @@ function classOf(value: unknown): string | undefined {
 
 function lost(what: string): Loss {
   return { path: [], what };
+}
+
+function within(key: string, { path, what }: Loss): Loss {
+  return { path: [key, ...path], what };
 }
