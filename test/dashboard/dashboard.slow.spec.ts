@@ -264,7 +264,7 @@ describe('the dashboard', () => {
     await go(page, 'locks');
     await confirm(page, 'Abort run: cron.shop.hang');
     await sees(page, /shop\/hang failed/);
-    await confirm(page, 'Clear: shop.report');
+    await confirm(page, 'Clear: cron#shop.report');
 
     await sees(page, 'No lock or guard is held.');
   });

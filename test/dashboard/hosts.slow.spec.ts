@@ -26,20 +26,20 @@ describe('the dashboard in a host', () => {
   });
 
   it.each([
-    ['Express', () => new ExpressAdapter()],
-    ['Fastify', () => new FastifyAdapter()],
-    ['a lenient Fastify', () => new FastifyAdapter({ routerOptions: { ignoreTrailingSlash: true } })],
-  ])('works on %s under a global prefix, with and without a trailing slash', async (_name, newAdapter) => {
+    ['Express', () => new ExpressAdapter(), 'admin'],
+    ['Fastify', () => new FastifyAdapter(), 'internal/ops'],
+    ['a lenient Fastify', () => new FastifyAdapter({ routerOptions: { ignoreTrailingSlash: true } }), 'admin'],
+  ])('works on %s under a global prefix, with and without a trailing slash', async (_name, newAdapter, adminPath) => {
     const host = await startHostApp({
       ...SHOP,
       adapter: newAdapter(),
-      orloj: { admin: { token: 'admin-token' } },
+      orloj: { admin: { token: 'admin-token', path: adminPath } },
       configure: (app) => app.setGlobalPrefix('api/v1'),
     });
 
     for (const path of ['ui', 'ui/']) {
       const { page, complaints } = await newTab(browser);
-      await page.goto(`${host.url}/api/v1/admin/${path}#token=admin-token`);
+      await page.goto(`${host.url}/api/v1/${adminPath}/${path}#token=admin-token`);
       await page.getByRole('link', { name: 'Tasks', exact: true }).click();
       await page.getByRole('button', { name: 'Run now: shop/purge' }).click();
       await page.getByRole('dialog').getByRole('button', { name: 'Run now' }).click();
