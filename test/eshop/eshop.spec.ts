@@ -56,7 +56,12 @@ describe('the product import', () => {
       items: [{ sku: 'a', name: 'Big mug', price: '12.50' }],
     });
     expect((await get(`imports/${second.files[0].id}/problems`)).items).toMatchObject([
-      { kind: 'rejected', line: 4, reason: 'It has no name.', record: { sku: 'B', price: '1' } },
+      {
+        kind: 'rejected',
+        line: 4,
+        reason: 'It has no name, and no variant has its SKU yet.',
+        record: { sku: 'B', price: '1' },
+      },
       { kind: 'rejected', line: 5, reason: 'The SKU "A" is already on line 2.' },
     ]);
   });
@@ -77,7 +82,7 @@ describe('the product import', () => {
 
     expect(await importFile('sku;name;price;ean\nA;Mug;120;2E+12\n')).toMatchObject({ updated: 1, warnings: 1 });
 
-    expect(await get('products/A')).toEqual({ ...before, price: '120.00' });
+    expect(await get('products/A')).toEqual({ ...before, price: '120.00', regularPrice: '120.00' });
   });
 
   it('finds an XML with parameters and emoji unchanged the second time', async () => {
@@ -111,7 +116,7 @@ describe('the product import', () => {
   });
 
   it('forgets an imported file after 30 days, and keeps a failed one', async () => {
-    await importFile('sku,name,price\nA,,1\n', 'old.csv');
+    await importFile('sku,name,price\nA,,1\nB,Bowl,1\n', 'old.csv');
     await importFile('no header', 'broken.csv');
     await shop.database.query('UPDATE eshop_imports SET started_at = started_at - INTERVAL 2 DAY');
     await importFile(catalogue(1), 'recent.csv');
@@ -138,7 +143,12 @@ describe('the product import', () => {
     const upload = setInterval(() => appendFileSync(growing, '\n'), 50);
     onCleanup(() => clearInterval(upload));
 
-    expect(await run('product-import/run')).toMatchObject({ status: 'ok', created: 0, files: [] });
+    expect(await run('product-import/run')).toMatchObject({
+      status: 'ok',
+      created: 0,
+      files: [],
+      waiting: ['products.csv'],
+    });
     expect(existsSync(growing)).toBe(true);
   });
 
@@ -176,7 +186,7 @@ describe('the feeds', () => {
       URL: 'https://shop.test/products/mug#M-1',
       IMGURL: listed.imageUrl,
       PRICE_VAT: '100.00',
-      CATEGORYTEXT: 'Home | Mugs',
+      CATEGORYTEXT: 'Heureka.cz | Home | Mugs',
       EAN: '0036000291452',
       DELIVERY_DATE: '14',
       DELIVERY_ID: 'PPL',

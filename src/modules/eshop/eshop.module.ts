@@ -1,5 +1,4 @@
 import { Module } from '@nestjs/common';
-import { MulterModule } from '@nestjs/platform-express';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { provideSettings } from '../../settings/read-settings.js';
 import { CatalogueWriter } from './catalogue/catalogue.writer.js';
@@ -36,6 +35,10 @@ import { ProductImportAdmin } from './import/product-import.admin.js';
 import { ProductImportCron } from './import/product-import.cron.js';
 import { ProductImport } from './import/product-import.entity.js';
 import { ProductImportManager } from './import/product-import.manager.js';
+import { ProductUploadManager } from './import/product-upload.manager.js';
+import { ImportSourceAdmin } from './import/source/import-source.admin.js';
+import { ImportSource } from './import/source/import-source.entity.js';
+import { ImportSourceManager } from './import/source/import-source.manager.js';
 import { OrderLine } from './order/order-line.entity.js';
 import { OrderAdmin } from './order/order.admin.js';
 import { OrderCron } from './order/order.cron.js';
@@ -49,6 +52,7 @@ export const eshopEntities = [
   ProductImage,
   ProductImport,
   ImportProblem,
+  ImportSource,
   Feed,
   Order,
   OrderLine,
@@ -56,12 +60,12 @@ export const eshopEntities = [
 ];
 
 @Module({
-  // On early Nest 12, a subclass of FileInterceptor cannot do without Multer's options.
-  imports: [TypeOrmModule.forFeature(eshopEntities), MulterModule.register()],
+  imports: [TypeOrmModule.forFeature(eshopEntities)],
   controllers: [
     ProductAdmin,
     ProductImportCron,
     ProductImportAdmin,
+    ImportSourceAdmin,
     FeedCron,
     FeedAdmin,
     FeedController,
@@ -84,7 +88,9 @@ export const eshopEntities = [
     ImportSkuStore,
     BatchImporter,
     FileImporter,
+    ImportSourceManager,
     ProductImportManager,
+    ProductUploadManager,
     FeedManager,
     ImageFiles,
     ImageManager,

@@ -1,4 +1,8 @@
 import { IsInt, IsOptional, IsString, IsUrl, Matches, Max, Min } from 'class-validator';
+import { HEUREKA_CARRIERS } from './feed/heureka-carriers.js';
+
+const CARRIERS = [...HEUREKA_CARRIERS];
+const DELIVERY = `(${CARRIERS.join('|')}):\\d+(\\.\\d\\d?)?`;
 
 export class EshopSettings {
   @IsString()
@@ -9,9 +13,14 @@ export class EshopSettings {
   @IsOptional()
   readonly ESHOP_URL?: string;
 
+  /** The public address under which this backend's `/images/` is served, if that is not `ESHOP_URL`. */
+  @IsUrl({ protocols: ['http', 'https'], require_protocol: true, require_tld: false })
+  @IsOptional()
+  readonly ESHOP_BACKEND_URL?: string;
+
   /** Heureka's carrier ids, each with its price in CZK. No default could be true, and buyers would see it. */
-  @Matches(/^\w+:\d+(\.\d\d?)?(, ?\w+:\d+(\.\d\d?)?)*$/, {
-    message: '$property must list carriers with their prices, such as CESKA_POSTA:99,PPL:119.50',
+  @Matches(new RegExp(`^${DELIVERY}(, ?${DELIVERY})*$`), {
+    message: `$property must list carriers with their prices, such as CESKA_POSTA:99,PPL:119.50. Heureka knows ${CARRIERS.join(', ')}`,
   })
   @IsOptional()
   readonly ESHOP_DELIVERY?: string;

@@ -3,6 +3,7 @@ import { eshopEntities, EshopModule } from './eshop.module.js';
 import { eshopDemoSettings, EshopSampleData } from './eshop.sample-data.js';
 import { CreateEshop1790000000000 } from './migrations/create-eshop.migration.js';
 import { HoldStock1798780000000 } from './migrations/hold-stock.migration.js';
+import { ImportSources1798790000000 } from './migrations/import-sources.migration.js';
 import { MarkPartPaid1798780100000 } from './migrations/mark-part-paid.migration.js';
 
 export { VAT_RATES } from './catalogue/product-variant.entity.js';
@@ -15,7 +16,7 @@ export { EshopModule, EshopSampleData };
 export const eshop: DomainModule = {
   module: EshopModule,
   entities: eshopEntities,
-  migrations: [CreateEshop1790000000000, HoldStock1798780000000, MarkPartPaid1798780100000],
+  migrations: [CreateEshop1790000000000, HoldStock1798780000000, MarkPartPaid1798780100000, ImportSources1798790000000],
   sampleData: EshopSampleData,
   demoSettings: eshopDemoSettings,
 };

@@ -1,43 +1,33 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable } from '@nestjs/common';
-import { type ProductVariant, STANDARD_VAT_RATE } from './product-variant.entity.js';
+import type { ProductVariant } from './product-variant.entity.js';
 import { type NewVariant, ProductVariantStore } from './product-variant.store.js';
 import type { Product } from './product.entity.js';
 import { ProductStore } from './product.store.js';
 import { StockStore } from './stock.store.js';
+import { applyInput, type VariantInput, type VariantState } from './variant-change.js';
 
-/** A field that is undefined stays as it is. */
-export interface VariantInput extends Partial<Omit<NewVariant, 'productId' | 'held'>> {
-  sku: string;
-  name: string;
-  price: string;
-  /** What is on hand, with the pieces that unpaid orders hold. */
-  stock?: number | null;
+export interface Change {
+  input: VariantInput;
+  action: 'created' | 'updated' | 'unchanged';
+  before?: ProductVariant;
+  after: VariantState;
+  /** The product that it moves to, or starts in. */
   productCode?: string;
-  productName?: string;
 }
 
-export interface WriteCounts {
-  created: number;
-  updated: number;
-  unchanged: number;
+/** No variant has the input's SKU, and the input is not enough to make one. */
+export interface Refusal {
+  input: VariantInput;
+  lacks: 'name' | 'price';
 }
 
-const DEFAULTS: Omit<NewVariant, 'productId' | 'sku' | 'name' | 'price'> = {
-  vatRate: STANDARD_VAT_RATE,
-  stock: null,
-  held: 0,
-  backorder: false,
-  published: true,
-  description: null,
-  brand: null,
-  category: null,
-  ean: null,
-  url: null,
-  imageUrl: null,
-  deliveryDate: null,
-  params: null,
-};
+export interface WriteOptions {
+  /** Stock that was counted a while ago needs this, or the pieces that were sold since then would come back. */
+  countedAt?: Date;
+  /** Changes nothing. */
+  dryRun?: boolean;
+}
 
 /** Adds and changes variants. It has no way to remove one, so no file can empty the catalogue. */
 @Injectable()
@@ -48,53 +38,57 @@ export class CatalogueWriter {
     private readonly stock: StockStore,
   ) {}
 
-  /**
-   * Call it in a transaction, with no SKU twice. It writes only the variants that differ. Stock that was counted a while
-   * ago needs `countedAt`, or the pieces that were sold since then would come back.
-   */
-  async write(inputs: VariantInput[], countedAt?: Date): Promise<WriteCounts> {
-    await this.products.lockCatalogue();
-    const existing = await this.variants.lockBySku(inputs.map(({ sku }) => sku));
-    const products = await this.products.ensure(productNames(inputs, existing));
-    const counted = inputs.flatMap(({ sku, stock }) => (typeof stock === 'number' && existing.get(sku)?.id) || []);
-    const sold = countedAt && (await this.stock.soldAfter(countedAt, counted));
+  /** Call it in a transaction, with no SKU twice. It writes only what differs, and answers in the inputs' order. */
+  async write(inputs: VariantInput[], { countedAt, dryRun }: WriteOptions = {}): Promise<(Change | Refusal)[]> {
+    const skus = inputs.flatMap(({ sku, formerSku }) => (formerSku ? [sku, formerSku] : sku));
+    if (!dryRun) await this.products.lockCatalogue();
+    const existing = await (dryRun ? this.variants.findBySku(skus) : this.variants.lockBySku(skus));
+    const ids = [...existing.values()].map(({ id }) => id);
+    const sold = countedAt && (await this.stock.soldAfter(countedAt, ids));
+    const products = await this.products.findByCode(
+      inputs.flatMap(({ sku, productCode }) => productCode ?? (existing.has(sku) ? [] : sku)),
+    );
+
+    const outcomes = inputs.map((input): Change | Refusal => {
+      const before = existing.get(input.sku) ?? existing.get(input.formerSku ?? '');
+      const after = applyInput(input, before, (before && sold?.get(before.id)) ?? 0);
+      if ('lacks' in after) return { input, ...after };
+      // A new variant that names no product becomes one of its own. A known one stays where it is.
+      if (!before) return { input, action: 'created', after, productCode: input.productCode ?? input.sku };
+      const moves = input.productCode !== undefined && products.get(input.productCode)?.id !== before.productId;
+      const action = moves || !isDeepStrictEqual(before, after) ? 'updated' : 'unchanged';
+      return { input, action, before, after, productCode: moves ? input.productCode : undefined };
+    });
+    if (!dryRun)
+      await this.save(
+        outcomes.filter((outcome) => 'action' in outcome),
+        products,
+      );
+    return outcomes;
+  }
+
+  private async save(changes: Change[], found: Map<string, Product>): Promise<void> {
+    const missing = new Map<string, string>();
+    const renamed = new Map<Product, string>();
+    for (const { input, after, productCode } of changes) {
+      if (productCode && !found.has(productCode)) missing.set(productCode, input.productName ?? after.name);
+      const product = found.get(input.productCode ?? '');
+      if (product && input.productName) renamed.set(product, input.productName);
+    }
+    const products = new Map([...found, ...(await this.products.insert(missing))]);
+
     const created: NewVariant[] = [];
     const updated: ProductVariant[] = [];
-    const names = new Map<Product, string>();
-
-    for (const { productCode, productName, ...given } of inputs) {
-      const current = existing.get(given.sku);
-      const code = productCode ?? given.sku;
-      const productId = current && !productCode ? current.productId : products.get(code)!.id;
-      if (productCode && productName) names.set(products.get(code)!, productName);
-      const changes = { ...withoutUndefined(given), productId };
-      if (current && typeof changes.stock === 'number') changes.stock -= current.held + (sold?.get(current.id) ?? 0);
-      if (!current) created.push({ ...DEFAULTS, ...changes });
-      else if (!isDeepStrictEqual(current, { ...current, ...changes })) updated.push({ ...current, ...changes });
+    for (const { action, before, after, productCode } of changes) {
+      if (action === 'unchanged') continue;
+      const productId = productCode ? products.get(productCode)!.id : before!.productId;
+      if (before) updated.push({ ...after, id: before.id, productId });
+      else created.push({ ...after, productId });
     }
-
-    await this.variants.insert(created);
     await this.variants.update(updated);
+    await this.variants.insert(created);
     await this.products.rename(
-      [...names].flatMap(([product, name]) => (product.name === name ? [] : { ...product, name })),
+      [...renamed].flatMap(([product, name]) => (product.name === name ? [] : { ...product, name })),
     );
-    return {
-      created: created.length,
-      updated: updated.length,
-      unchanged: inputs.length - created.length - updated.length,
-    };
   }
-}
-
-/** A new variant that names no product becomes one of its own. A known one stays where it is. */
-function productNames(inputs: VariantInput[], existing: Map<string, ProductVariant>): Map<string, string> {
-  return new Map(
-    inputs
-      .filter(({ sku, productCode }) => productCode || !existing.has(sku))
-      .map(({ sku, name, productCode, productName }) => [productCode ?? sku, productName ?? name]),
-  );
-}
-
-function withoutUndefined<T extends object>(object: T): T {
-  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
 }

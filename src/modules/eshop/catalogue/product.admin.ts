@@ -1,8 +1,7 @@
 import { Body, Get, Param, Post, Query } from '@nestjs/common';
 import { AdminController } from '../../../core/index.js';
 import { type Page, PageQuery } from '../../shared/index.js';
-import type { ProductVariant } from './product-variant.entity.js';
-import { ProductManager } from './product.manager.js';
+import { ProductManager, type VariantView } from './product.manager.js';
 import { SaveVariantInput } from './variant.input.js';
 
 @AdminController('eshop/products')
@@ -10,17 +9,17 @@ export class ProductAdmin {
   constructor(private readonly products: ProductManager) {}
 
   @Get()
-  list(@Query() query: PageQuery): Promise<Page<ProductVariant>> {
+  list(@Query() query: PageQuery): Promise<Page<VariantView>> {
     return this.products.list(query);
   }
 
   @Get(':sku')
-  get(@Param('sku') sku: string): Promise<ProductVariant> {
+  get(@Param('sku') sku: string): Promise<VariantView> {
     return this.products.get(sku);
   }
 
   @Post()
-  save(@Body() input: SaveVariantInput): Promise<ProductVariant> {
+  save(@Body() input: SaveVariantInput): Promise<VariantView> {
     return this.products.save(input);
   }
 }

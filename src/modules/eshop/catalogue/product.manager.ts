@@ -1,29 +1,38 @@
 import { Injectable, NotFoundException } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { Repository } from 'typeorm';
-import { UnitOfWork } from '../../../core/index.js';
+import { Clock, UnitOfWork } from '../../../core/index.js';
 import { findPage, type Page, type PageQuery } from '../../shared/index.js';
-import { CatalogueWriter, type VariantInput } from './catalogue.writer.js';
+import { CatalogueWriter } from './catalogue.writer.js';
+import { priceAt } from './on-sale.js';
 import { ProductVariant } from './product-variant.entity.js';
 import { quote } from './text.js';
+import type { VariantInput } from './variant-change.js';
+
+/** Its `price` is the one in force, which in a sale is below `regularPrice`. */
+export interface VariantView extends ProductVariant {
+  regularPrice: string;
+}
 
 @Injectable()
 export class ProductManager {
   constructor(
     private readonly uow: UnitOfWork,
+    private readonly clock: Clock,
     private readonly catalogue: CatalogueWriter,
     @InjectRepository(ProductVariant) private readonly variants: Repository<ProductVariant>,
   ) {}
 
   /** Leaves out the long texts. */
-  list(query: PageQuery): Promise<Page<ProductVariant>> {
-    return findPage(this.variants, query, {
+  async list(query: PageQuery): Promise<Page<VariantView>> {
+    const page = await findPage(this.variants, query, {
       select: {
         id: true,
         productId: true,
         sku: true,
         name: true,
         price: true,
+        sale: true,
         vatRate: true,
         stock: true,
         held: true,
@@ -31,17 +40,22 @@ export class ProductManager {
       },
       order: { id: 'ASC' },
     });
+    return { ...page, items: page.items.map((variant) => this.toView(variant)) };
   }
 
-  async get(sku: string): Promise<ProductVariant> {
+  async get(sku: string): Promise<VariantView> {
     const variant = await this.variants.findOneBy({ sku });
     if (!variant) throw new NotFoundException(`No variant has the SKU ${quote(sku)}.`);
-    return variant;
+    return this.toView(variant);
   }
 
   /** Creates the variant or, as an import would, changes the given fields of the one with its SKU. */
-  async save(input: VariantInput): Promise<ProductVariant> {
+  async save(input: VariantInput): Promise<VariantView> {
     await this.uow.transaction(() => this.catalogue.write([input]));
     return this.get(input.sku);
+  }
+
+  private toView(variant: ProductVariant): VariantView {
+    return Object.assign({}, variant, { regularPrice: variant.price, price: priceAt(variant, this.clock.now()) });
   }
 }

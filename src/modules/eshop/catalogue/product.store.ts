@@ -11,13 +11,11 @@ export class ProductStore {
     await this.manager.query('INSERT INTO eshop_catalogue_lock (id) VALUES (1) ON DUPLICATE KEY UPDATE id = id');
   }
 
-  /** Creates the products whose codes are new, and answers the product of every code. */
-  async ensure(namesByCode: Map<string, string>): Promise<Map<string, Product>> {
-    const found = await this.findByCode([...namesByCode.keys()]);
-    const missing = [...namesByCode].filter(([code]) => !found.has(code));
-    if (missing.length === 0) return found;
-    await this.manager.query('INSERT INTO eshop_products (code, name) VALUES ?', [missing]);
-    return new Map([...found, ...(await this.findByCode(missing.map(([code]) => code)))]);
+  /** Answers the new products by their codes. */
+  async insert(namesByCode: Map<string, string>): Promise<Map<string, Product>> {
+    if (namesByCode.size === 0) return new Map();
+    await this.manager.query('INSERT INTO eshop_products (code, name) VALUES ?', [[...namesByCode]]);
+    return this.findByCode([...namesByCode.keys()]);
   }
 
   /** The products must exist. This is an upsert only because that renames them all in one statement. */
@@ -29,7 +27,7 @@ export class ProductStore {
     );
   }
 
-  private async findByCode(codes: string[]): Promise<Map<string, Product>> {
+  async findByCode(codes: string[]): Promise<Map<string, Product>> {
     if (codes.length === 0) return new Map();
     // A locking read, because the transaction's snapshot can be older than its turn.
     const rows = await this.manager.query<Product[]>(

@@ -23,3 +23,7 @@ export function shorten(text: string, limit: number): string {
 export function quote(text: string): string {
   return `"${shorten(text, 60)}"`;
 }
+
+export function withoutAccents(text: string): string {
+  return text.normalize('NFD').replace(/\p{M}/gu, '');
+}

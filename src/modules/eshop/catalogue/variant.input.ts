@@ -1,8 +1,8 @@
 import { IsBoolean, IsIn, IsInt, IsOptional, IsString, Matches, Max, MaxLength, Min } from 'class-validator';
 import { IsMoney, MayBeLeftOut } from '../../shared/index.js';
 import { IsLine } from '../input.validators.js';
-import type { VariantInput } from './catalogue.writer.js';
 import { MAX_DESCRIPTION_LENGTH, VAT_RATES } from './product-variant.entity.js';
+import type { VariantInput } from './variant-change.js';
 
 export class SaveVariantInput implements VariantInput {
   @IsLine(255)

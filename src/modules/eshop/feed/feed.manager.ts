@@ -96,7 +96,8 @@ export class FeedManager {
   private async *pages(): AsyncGenerator<Offer[]> {
     let page = await this.variants.listPublished(0, PAGE_SIZE);
     for (let last = page.at(-1); last; last = page.at(-1)) {
-      yield page.map((variant) => toOffer(variant, this.settings.ESHOP_URL));
+      const now = this.clock.now();
+      yield page.map((variant) => toOffer(variant, this.settings, now));
       page = await this.variants.listPublished(last.id, PAGE_SIZE);
     }
   }

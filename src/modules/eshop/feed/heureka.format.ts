@@ -1,5 +1,7 @@
+import type { Delivery } from '../catalogue/product-variant.entity.js';
 import { shorten } from '../catalogue/text.js';
 import type { EshopSettings } from '../eshop.settings.js';
+import { HEUREKA_CARRIERS } from './heureka-carriers.js';
 import type { CompleteOffer, Entry, FeedFormat } from './offer.js';
 import { element, parent, XML_DECLARATION } from './xml.js';
 
@@ -9,18 +11,21 @@ export class HeurekaFormat implements FeedFormat {
   readonly footer = '</SHOP>\n';
   private readonly deliveries: string[];
 
-  constructor(private readonly settings: EshopSettings) {
-    this.deliveries = (settings.ESHOP_DELIVERY?.split(',') ?? []).map((delivery) => {
-      const [carrier, price] = delivery.trim().split(':');
-      return parent('DELIVERY', [element('DELIVERY_ID', carrier), element('DELIVERY_PRICE', price)]);
+  constructor({ ESHOP_DELIVERY }: EshopSettings) {
+    this.deliveries = (ESHOP_DELIVERY?.split(',') ?? []).map((delivery) => {
+      const [carrier = '', price = ''] = delivery.trim().split(':');
+      return deliveryElement({ carrier, price });
     });
   }
 
   entry(offer: CompleteOffer): Entry {
-    const { variant } = offer;
+    const { variant, dispatch } = offer;
     const url = ownUrl(offer);
-    if (this.deliveries.length === 0) return { leftOut: 'no carrier, as ESHOP_DELIVERY is not set' };
-    if (!variant.category) return { leftOut: 'no category' };
+    const own = variant.deliveries?.filter(({ carrier }) => HEUREKA_CARRIERS.has(carrier)).map(deliveryElement);
+    if (own?.length === 0) return { leftOut: 'only carriers that Heureka does not know' };
+    if (!own && this.deliveries.length === 0) return { leftOut: 'no carrier, as ESHOP_DELIVERY is not set' };
+    if (!offer.category) return { leftOut: 'no category' };
+    if (!dispatch.date && dispatch.days > 999) return { leftOut: 'a delivery time of over 999 days' };
     if (url.length > 300) return { leftOut: 'a URL of over 300 characters' };
     if (offer.imageUrl.length > 255) return { leftOut: 'an image URL of over 255 characters' };
     const xml = parent('SHOPITEM', [
@@ -29,25 +34,30 @@ export class HeurekaFormat implements FeedFormat {
       element('DESCRIPTION', offer.description),
       element('URL', url),
       element('IMGURL', offer.imageUrl),
-      element('PRICE_VAT', variant.price),
+      ...offer.moreImages.map((image) => (image.length > 255 ? '' : element('IMGURL_ALTERNATIVE', image))),
+      element('PRICE_VAT', offer.price),
+      element('ITEM_TYPE', variant.condition),
+      element('HEUREKA_CPC', variant.heurekaCpc === '0.00' ? null : variant.heurekaCpc),
       element('MANUFACTURER', variant.brand),
-      element('CATEGORYTEXT', shorten(variant.category, 255)),
+      element('CATEGORYTEXT', shorten(`Heureka.cz | ${offer.category}`, 255)),
       element('EAN', offer.gtin && toEan13(offer.gtin)),
       ...(variant.params ?? []).map(({ name, value }) =>
         parent('PARAM', [element('PARAM_NAME', name), element('VAL', value)]),
       ),
-      element('DELIVERY_DATE', this.deliveryDate(offer)),
-      ...this.deliveries,
+      element('DELIVERY_DATE', dispatch.date ?? String(dispatch.days)),
+      ...(own ?? this.deliveries),
       element('ITEMGROUP_ID', offer.groupId),
     ]);
     return { xml };
   }
+}
 
-  /** An imported `0` means "in stock", which stops being true once orders have taken the last piece. */
-  private deliveryDate({ variant: { deliveryDate }, inStock }: CompleteOffer): string {
-    if (deliveryDate && deliveryDate !== '0') return deliveryDate;
-    return inStock ? '0' : String(this.settings.ESHOP_RESTOCK_DAYS);
-  }
+function deliveryElement({ carrier, price, codPrice }: Delivery): string {
+  return parent('DELIVERY', [
+    element('DELIVERY_ID', carrier),
+    element('DELIVERY_PRICE', price),
+    element('DELIVERY_PRICE_COD', codPrice),
+  ]);
 }
 
 /** Heureka wants a different URL for every variant. A fragment gives one without changing what the shop serves. */

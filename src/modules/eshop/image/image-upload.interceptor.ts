@@ -1,20 +1,15 @@
-import { type CallHandler, type ExecutionContext, Injectable, PayloadTooLargeException } from '@nestjs/common';
-import { FileInterceptor } from '@nestjs/platform-express';
+import { type CallHandler, type ExecutionContext, Injectable, type NestInterceptor } from '@nestjs/common';
 import type { Observable } from 'rxjs';
+import { receiveFile } from '../files/receive-file.js';
 
 const MAX_MEGABYTES = 50;
 
-/** Takes the multipart field `file` into memory. Multer's own refusal would not say what the limit is. */
 @Injectable()
-export class ImageUploadInterceptor extends FileInterceptor('file', {
-  limits: { fileSize: MAX_MEGABYTES * 1024 ** 2, fields: 10 },
-}) {
-  override async intercept(context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {
-    try {
-      return await super.intercept(context, next);
-    } catch (error) {
-      if (!(error instanceof PayloadTooLargeException)) throw error;
-      throw new PayloadTooLargeException(`The image is over the limit of ${MAX_MEGABYTES} MB.`);
-    }
+export class ImageUploadInterceptor implements NestInterceptor {
+  intercept(context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {
+    return receiveFile(context, next, {
+      maxBytes: MAX_MEGABYTES * 1024 ** 2,
+      whenTooLarge: `The image is over the limit of ${MAX_MEGABYTES} MB.`,
+    });
   }
 }

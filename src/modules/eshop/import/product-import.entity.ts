@@ -1,4 +1,5 @@
 import { Column, Entity, PrimaryGeneratedColumn } from 'typeorm';
+import type { SourceSettings } from './source/source-settings.js';
 
 export interface ImportCounts {
   created: number;
@@ -31,7 +32,26 @@ export class ProductImport implements ImportCounts {
   file!: string;
 
   @Column('varchar')
-  status!: 'running' | 'done' | 'failed';
+  source!: string;
+
+  /** Its source's, as they were at the start, so that a run that resumes reads the same records. */
+  @Column('simple-json', { nullable: true })
+  settings!: SourceSettings | null;
+
+  /** In bytes, when it was claimed. */
+  @Column('bigint', { nullable: true, transformer: { to: (size) => size, from: (size) => size && Number(size) } })
+  size!: number | null;
+
+  /** Such as `shoptet-csv`. */
+  @Column('varchar', { nullable: true })
+  format!: string | null;
+
+  @Column('simple-json', { name: 'ignored_columns', nullable: true })
+  ignoredColumns!: string[] | null;
+
+  /** A dry run has a record only while it lasts. */
+  @Column('varchar')
+  status!: 'running' | 'done' | 'failed' | 'dry-run';
 
   @Column('int')
   created!: number;

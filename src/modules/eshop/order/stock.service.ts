@@ -2,6 +2,7 @@ import { ConflictException, Injectable, UnprocessableEntityException } from '@ne
 import { InjectRepository } from '@nestjs/typeorm';
 import { In, Repository } from 'typeorm';
 import { Clock } from '../../../core/index.js';
+import { isOnSale, priceAt } from '../catalogue/on-sale.js';
 import { ProductVariant } from '../catalogue/product-variant.entity.js';
 import { ProductVariantStore } from '../catalogue/product-variant.store.js';
 import { StockStore } from '../catalogue/stock.store.js';
@@ -26,7 +27,7 @@ export class StockService {
     @InjectRepository(ProductVariant) private readonly variants: Repository<ProductVariant>,
   ) {}
 
-  /** For a new order. Answers the variants by SKU, or throws if one cannot be had. */
+  /** For a new order. Answers the variants by SKU, each at the price in force, or throws if one cannot be had. */
   async take(lines: { sku?: string; quantity: number }[]): Promise<Map<string, ProductVariant>> {
     const wanted = new Map<string, number>();
     for (const { sku, quantity } of lines) if (sku) wanted.set(sku, (wanted.get(sku) ?? 0) + quantity);
@@ -34,11 +35,13 @@ export class StockService {
     const variants = await this.store.lockBySku([...wanted.keys()]);
     for (const [sku, quantity] of wanted) {
       const variant = variants.get(sku);
-      if (!variant?.published) throw new UnprocessableEntityException(`No variant on sale has the SKU ${quote(sku)}.`);
+      if (!variant || !isOnSale(variant))
+        throw new UnprocessableEntityException(`No variant on sale has the SKU ${quote(sku)}.`);
       if (!isThere({ variant, quantity })) {
         throw new ConflictException(`The order wants ${quantity} of ${quote(sku)}, and the stock is ${variant.stock}.`);
       }
       await this.stock.hold(variant.id, quantity);
+      variant.price = priceAt(variant, this.clock.now());
     }
     return variants;
   }
@@ -58,7 +61,7 @@ export class StockService {
   /** From cancelled to unpaid. Takes every piece, or takes none and answers false. */
   async takeAgain(lines: OrderLine[]): Promise<boolean> {
     const wanted = await this.lock(lines);
-    if (!wanted.every((pieces) => pieces.variant.published && isThere(pieces))) return false;
+    if (!wanted.every((pieces) => isOnSale(pieces.variant) && isThere(pieces))) return false;
     for (const { variant, quantity } of wanted) await this.stock.hold(variant.id, quantity);
     return true;
   }

@@ -1,23 +1,7 @@
-import type { VariantParam } from '../../catalogue/product-variant.entity.js';
+import type { Delivery, VariantParam } from '../../catalogue/product-variant.entity.js';
+import type { MappableField, SourceSettings } from '../source/source-settings.js';
 
-export type SourceField =
-  | 'sku'
-  | 'name'
-  | 'price'
-  | 'currency'
-  | 'vatRate'
-  | 'stock'
-  | 'published'
-  | 'productCode'
-  | 'productName'
-  | 'description'
-  | 'descriptionHtml'
-  | 'brand'
-  | 'category'
-  | 'ean'
-  | 'url'
-  | 'imageUrl'
-  | 'deliveryDate';
+export type SourceField = MappableField | 'includingVat' | 'heurekaCpc';
 
 export type SourceFields = Partial<Record<SourceField, string>>;
 
@@ -30,10 +14,24 @@ export interface SourceRecord {
   line: number;
   fields: SourceFields;
   params?: VariantParam[];
-  /** The file says that the shop does not count this variant's stock. */
-  stockUncounted?: boolean;
+  moreImages?: string[];
+  deliveries?: Delivery[];
+  /** Whether the shop counts this variant's stock, where the file says so. */
+  stockCounted?: boolean;
+  /** The SKU that it got while it had none of its own. */
+  standInSku?: string;
+  /** Its product and `params` tell it from every other variant, even if its SKU changes. */
+  knownByParams?: boolean;
   /** Why the reader could not trust its fields. */
   fault?: string;
+}
+
+/** One file's reading: what it goes by, and what it has found out so far. */
+export interface Reading {
+  readonly source: SourceSettings;
+  format?: string;
+  /** The columns, elements and sheets that were not used. */
+  readonly ignored: Set<string>;
 }
 
 /** The file as a whole cannot be read, and trying again will not help. */

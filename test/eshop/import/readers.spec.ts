@@ -1,30 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { createTempDir } from '../../../../../test/support/cleanup.js';
-import { MAX_RECORD_CHARACTERS } from '../import-limits.js';
-import { interpretRecord } from '../interpret-record.js';
-import { parsePrice } from '../values.js';
-import { readRecords } from './read-records.js';
-import { BrokenFileError } from './source-record.js';
+import { MAX_RECORD_CHARACTERS } from '../../../src/modules/eshop/import/import-limits.js';
+import { parseAmount } from '../../../src/modules/eshop/import/interpret/numbers.js';
+import { createTempDir } from '../../support/cleanup.js';
+import { read, refusal, rejections, variants } from './support.js';
 
-async function read(content: string | Buffer) {
-  const path = join(createTempDir(), 'products');
-  writeFileSync(path, content);
-  const records: any[] = [];
-  for await (const record of readRecords(path)) records.push(interpretRecord(record));
-  return records;
-}
-
-const variants = async (content) => (await read(content)).map(({ variant, reason }) => variant ?? reason);
-const rejections = async (content) =>
-  (await read(content)).filter(({ reason }) => reason).map(({ source, reason }) => `${source.line}: ${reason}`);
-
-async function refusal(content) {
-  const error = await read(content).catch((thrown) => thrown);
-  expect(error).toBeInstanceOf(BrokenFileError);
-  return error.message;
-}
+const priceOf = async (text: string) => (await variants(`sku;price\nA;${text}\n`)).map((it) => it.price ?? it)[0];
 
 describe('a price', () => {
   it('comes from the column with VAT when a file has one without it too', async () => {
@@ -41,14 +23,14 @@ describe('a price', () => {
     '1 299,90 Kč',
     'CZK 1299.90',
     '1299.8999999',
-  ])('reads %p as 1299.90', (text) => expect(parsePrice(text)).toBe('1299.90'));
+  ])('reads %p as 1299.90', async (text) => expect(await priceOf(text)).toBe('1299.90'));
 
   it.each([
     ['1 299,-', '1299.00'],
     ['1.299,- Kč', '1299.00'],
     ['1,299,000', '1299000.00'],
     ['0,125', '0.13'],
-  ])('reads %p as %s', (text, price) => expect(parsePrice(text)).toBe(price));
+  ])('reads %p as %s', async (text, price) => expect(await priceOf(text)).toBe(price));
 
   it.each([
     ['1.299', /ambiguous: it could mean 1299 or 1.299/],
@@ -57,18 +39,18 @@ describe('a price', () => {
     ['1.299.90', /not a plain number/],
     ['1.3E+03', /not a plain number/],
     ['Kč', /not a plain number/],
-    ['12 EUR', /not an amount in CZK/],
-    ['$12', /not an amount in CZK/],
+    ['12 EUR', /is in EUR/],
+    ['$12', /is in USD/],
     ['-5', /negative/],
     ['1000000000000', /over the limit/],
-  ])('refuses %p', (text, message) => expect(() => parsePrice(text)).toThrow(message));
+  ])('refuses %p', async (text, message) => expect(await priceOf(text)).toMatch(message));
 
   it('reads any amount back from any way of grouping it', () => {
     const styles = fc.constantFrom([' ', ','], [' ', '.'], ['.', ','], [',', '.'], ['', ','], ['', '.']);
     const property = fc.property(fc.nat(), fc.nat(99), styles, (crowns, hellers, [group, point]) => {
       const fraction = String(hellers).padStart(2, '0');
       const text = crowns.toLocaleString('en').replaceAll(',', group) + point + fraction;
-      expect(parsePrice(text)).toBe(`${crowns}.${fraction}`);
+      expect(parseAmount(text).value.toFixed(2)).toBe(`${crowns}.${fraction}`);
     });
     fc.assert(property, { seed: 1 });
   });
@@ -114,7 +96,7 @@ describe('a plain CSV', () => {
       'B,Split,1299,90,21,text',
       'C,Split,1299,12,,',
       ',Nameless,10,,',
-      'D,,10,,',
+      'D,Free,-10,,',
       'E,Vague,1.299,,',
       'F,Old rate,10,15,',
       '8.59E+12,Mangled,10,,',
@@ -124,7 +106,7 @@ describe('a plain CSV', () => {
       expect.stringMatching(/^5: It has 6 cells, and the header 5/),
       expect.stringMatching(/^6: It has 6 cells/),
       '7: It has no SKU.',
-      '8: It has no name.',
+      '8: The price "-10" is negative.',
       expect.stringMatching(/^9: The price "1.299" is ambiguous/),
       '10: The VAT rate "15" is none of 21, 12, 0 per cent.',
       expect.stringMatching(/^11: The SKU "8.59E\+12" has lost digits/),
@@ -133,21 +115,21 @@ describe('a plain CSV', () => {
   });
 
   it('ignores a bad optional value with a warning, and clears a blank one', async () => {
-    const [{ variant, warnings }] = await read('sku,name,price,stock,ean,brand\nA,Mug,10,"1,200",3.65275E+11,\n');
+    const [{ variant, warnings }] = await read('sku,name,price,ean,brand\nA,Mug,10,3.65275E+11,\n');
     expect(variant).toEqual({ sku: 'A', name: 'Mug', price: '10.00', brand: null });
-    expect(warnings).toEqual([
-      expect.stringMatching(/stock "1,200" is ambiguous/),
-      expect.stringMatching(/lost digits/),
-    ]);
+    expect(warnings).toEqual([expect.stringMatching(/lost digits/)]);
   });
 
   it.each([
     ['in Windows-1250', Buffer.from('sku,name,price\nA,k\xf9\xf2,10\n', 'latin1'), /not UTF-8 text.*CSV UTF-8/],
-    ['in UTF-16 with no mark', Buffer.from('sku,name,price\nA,B,10\n', 'utf16le'), /encoding cannot be told/],
+    ['in UTF-16 with no mark', Buffer.from('sku,name,price\nA,B,10\n', 'utf16le'), /not UTF-8 text/],
     ['that is empty', '\n', /is empty/],
-    ['with no price column', 'sku,name\nA,B\n', /needs the columns sku, name and price/],
-    ['with two price columns', 'sku,name,price,Price\nA,B,1,2\n', /column "price" twice/],
-    ['with prices in euros', 'sku,name,Price (€)\nA,B,1\n', /"Price \(€\)" names another currency/],
+    ['with no price column', 'sku,name\nA,B\n', /no column for the price or the stock/],
+    [
+      'with two price columns',
+      'sku,name,price,Price\nA,B,1,2\n',
+      /"price" and "Price" could both be the price.*Remove or rename/,
+    ],
     ['cut off inside quotes', 'sku,name,price\nA,B,1\nC,"D', /^Line 3: a quote is never closed/],
     [
       'whose stray quote would swallow rows',
@@ -257,9 +239,12 @@ describe('a Heureka XML', () => {
     expect(names).toEqual(Array(500).fill('ř😀'.repeat(100)));
   });
 
-  it('rejects an item with no price or two, with its line', async () => {
-    const items = `${item('A').replace('9,5', '')}\r\n${item('B', '<PRICE_VAT>1</PRICE_VAT>')}`;
-    expect(await rejections(shop(items))).toEqual(['3: It has no price.', '4: It has two different PRICE_VATs.']);
+  it('rejects an item with a bad price or two, with its line', async () => {
+    const items = `${item('A').replace('9,5', '-1')}\r\n${item('B', '<PRICE_VAT>1</PRICE_VAT>')}`;
+    expect(await rejections(shop(items))).toEqual([
+      '3: The price "-1" is negative.',
+      '4: It has two different PRICE_VATs.',
+    ]);
   });
 
   it('expands no entity, external or internal', async () => {
