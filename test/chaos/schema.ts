@@ -5,7 +5,7 @@ export const PRODUCTS = 8;
 /** No key here refuses a second row: whatever is doubled stays for the checks to find. */
 export const SCHEMA = [
   'CREATE TABLE orders (id INT NOT NULL, kind VARCHAR(20) NOT NULL, product INT NOT NULL, KEY (id), KEY (product))',
-  'CREATE TABLE effects (order_id INT NOT NULL, effect VARCHAR(20) NOT NULL, KEY (order_id))',
+  'CREATE TABLE effects (id SERIAL, order_id INT NOT NULL, effect VARCHAR(20) NOT NULL, KEY (order_id))',
   'CREATE TABLE recounts (product INT NOT NULL, turn INT NOT NULL, orders INT NOT NULL, KEY (product, turn))',
   'CREATE TABLE turns (name VARCHAR(20) NOT NULL, turn INT NOT NULL, KEY (name, turn))',
   'CREATE TABLE ticks (task VARCHAR(20) NOT NULL, scheduled_for DATETIME(3) NOT NULL, triggered_by VARCHAR(20) NOT NULL)',

@@ -3,6 +3,7 @@ import { IsInt } from 'class-validator';
 import { DataSource } from 'typeorm';
 import { Handles, Job, JobQueueGroup } from '../../src/core/index.js';
 import type { JobRun } from '../../src/core/index.js';
+import { Effects } from './effects.js';
 import { EXPORT_STEPS } from './schema.js';
 import { work } from './work.js';
 
@@ -35,6 +36,7 @@ export class ShopJobs {
   constructor(
     private readonly dataSource: DataSource,
     private readonly jobs: JobQueueGroup,
+    private readonly effects: Effects,
   ) {}
 
   @Handles(Invoice)
@@ -91,7 +93,7 @@ export class ShopJobs {
     await this.dataSource.query('INSERT INTO recounts VALUES (?, ?, ?)', [product, turn, orders]);
   }
 
-  private async write(id: number, effect: string) {
-    await this.dataSource.query('INSERT INTO effects VALUES (?, ?)', [id, effect]);
+  private write(id: number, effect: string) {
+    return this.effects.write(id, effect);
   }
 }

@@ -5,17 +5,23 @@ import { NestFactory } from '@nestjs/core';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { parseDatabaseUrl } from '../../src/core/database/database-url.js';
 import { OrlojModule } from '../../src/core/index.js';
+import { Effect, Effects } from './effects.js';
 import { CRON_TOKEN } from './schema.js';
 import { Ledger, ShopController, ShopCron } from './shop.controllers.js';
 import { ShopJobs } from './shop.jobs.js';
 
 @Module({
   imports: [
-    TypeOrmModule.forRoot({ ...parseDatabaseUrl(process.env.DATABASE_URL!), retryAttempts: 100, retryDelay: 200 }),
+    TypeOrmModule.forRoot({
+      ...parseDatabaseUrl(process.env.DATABASE_URL!),
+      entities: [Effect],
+      retryAttempts: 100,
+      retryDelay: 200,
+    }),
     OrlojModule.forRoot({ cron: { token: CRON_TOKEN }, jobs: { concurrency: 8, redisUrl: process.env.REDIS_URL } }),
   ],
   controllers: [ShopController, ShopCron],
-  providers: [Ledger, ShopJobs],
+  providers: [Ledger, ShopJobs, Effects],
 })
 class ShopModule {}
 

@@ -513,9 +513,7 @@ describe('jobs', () => {
       // Its jobs come while the only slot is taken, with others in line.
       handle = async (_params, { id }) => {
         if ((await jobs.find(id! + 1))?.state !== 'running') return;
-        await site
-          .get(JobQueueGroup)
-          .push(Metered, many(3, 'm'), { manager: site.get(DataSource).createEntityManager() });
+        await site.get(UnitOfWork).outsideTransaction(() => site.get(JobQueueGroup).push(Metered, many(3, 'm')));
         await finish.opened;
       };
       const running = site.get(JobRunner).run({ concurrency: 1, signal: stop.signal });

@@ -39,10 +39,13 @@ export class ItemRows {
     const table = tablePath.split('.').map((part) => driver.escape(part));
     const key = driver.escape(primaryColumns[0]?.databaseName ?? '');
     return this.unitOfWork.separately(() =>
-      this.unitOfWork.inTransaction(async ({ sql }) => {
-        await sql.select(`SELECT 1 FROM ${table.join('.')} WHERE ${key} = ? FOR UPDATE`, [id]);
-        return work();
-      }),
+      this.unitOfWork.inTransaction(
+        async ({ sql }) => {
+          await sql.select(`SELECT 1 FROM ${table.join('.')} WHERE ${key} = ? FOR UPDATE`, [id]);
+          return work();
+        },
+        { isImplicit: true },
+      ),
     );
   }
 

@@ -44,9 +44,9 @@ export class TaskPerformer {
     const { lock, timeout, work, answerFor } = performance;
     if (lock) onAbort(lock.signal, () => revocation.revoke(lock.signal.reason as Error));
     const stopAwaitingShutdown = onAbort(this.shutdown.signal, () => revocation.askToStop(new ShutdownError()));
-    const fence: Fence = async (transaction) => {
+    const fence: Fence = async (sql) => {
       revocation.throwIfRevoked();
-      await lock?.fence(transaction);
+      await lock?.fence(sql);
     };
     const ending = await this.operations.perform<Returned>(operation, {
       work: async () => {

@@ -4,7 +4,7 @@ import { Shutdown } from '../support/shutdown.js';
 import { CoreMigrations } from './core-migrations.js';
 import { Database } from './database.js';
 import { NamedLocks } from './named-locks.js';
-import { beforePoolCloses } from './typeorm-seam.js';
+import { beforePoolCloses } from './typeorm/driver.js';
 
 /** Migrates at start. At the end it lets the last requests' work finish, then closes the connections outside the pool. */
 @Injectable()

@@ -3,18 +3,22 @@ import type { Connection, PoolOptions } from 'mysql2';
 import type { DataSource } from 'typeorm';
 import { Settings } from '../support/settings.js';
 import { inTransaction, retryDeadlocks, send, Sql } from './sql.js';
-import { primaryOptionsOf } from './typeorm-seam.js';
+import { primaryOptionsOf } from './typeorm/driver.js';
 
 export const ORLOJ_DATA_SOURCE = Symbol('ORLOJ_DATA_SOURCE');
 
 const MYSQL2_POOL_SIZE = 10;
 
+export type PooledConnection = Connection & { release(): void };
+
 /** The primary database, as the core's stores use it. */
 @Injectable()
 export class Database {
   /** Statements that commit by themselves, outside any transaction of the caller's. */
-  readonly sql = new Sql((use) => retryDeadlocks(() => this.borrow(use)));
+  readonly sql = new Sql((use) => this.lend(use));
   readonly connectionOptions: PoolOptions;
+  /** The level of a transaction that names none. It is read from the server at start. */
+  isolation = 'REPEATABLE READ';
 
   constructor(
     @Inject(ORLOJ_DATA_SOURCE) readonly dataSource: DataSource,
@@ -55,8 +59,21 @@ export class Database {
     }
   }
 
+  async readIsolation(): Promise<void> {
+    const query = "SHOW SESSION VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')";
+    this.isolation = (await this.sql.selectOne<{ Value: string }>(query))?.Value.replace('-', ' ') ?? this.isolation;
+  }
+
+  lend<T>(use: (connection: Connection) => Promise<T>): Promise<T> {
+    return retryDeadlocks(() => this.borrow(use));
+  }
+
+  takeConnection(): Promise<PooledConnection> {
+    return this.dataSource.driver.obtainMasterConnection() as Promise<PooledConnection>;
+  }
+
   private async borrow<T>(use: (connection: Connection) => Promise<T>): Promise<T> {
-    const connection = (await this.dataSource.driver.obtainMasterConnection()) as Connection & { release(): void };
+    const connection = await this.takeConnection();
     try {
       return await use(connection);
     } finally {

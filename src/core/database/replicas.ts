@@ -4,7 +4,7 @@ import { DatabaseLifecycle } from './database.lifecycle.js';
 import { Database } from './database.js';
 import { ReplicaMarkStore } from './replica-mark.store.js';
 import { ReplicaWatch } from './replica-watch.js';
-import { replicaOptionsOf, steerReplication } from './typeorm-seam.js';
+import { replicaOptionsOf, steerReplication } from './typeorm/driver.js';
 
 /** The read replicas of the data source, if it has any. */
 @Injectable()

@@ -25,8 +25,6 @@ interface WriteEvent {
 
 /** Tells the unit of work of a `save()`, `remove()` or the like of an entity that it tracks. Others cost one lookup. */
 export class SaveObserver implements EntitySubscriberInterface {
-  private readonly uncommitted = new WeakMap<QueryRunner, Set<ObjectLiteral>>();
-
   constructor(
     private readonly transactions: Transactions,
     private readonly callersTracker: () => Tracker | undefined,
@@ -74,27 +72,7 @@ export class SaveObserver implements EntitySubscriberInterface {
     for (const entity of ends) this.forgetAtRollback(entity, queryRunner);
   }
 
-  /** The unit of work follows Orloj's transactions by itself, but not the host's. */
   private forgetAtRollback(entity: ObjectLiteral, runner: QueryRunner): void {
-    if (runner.isTransactionActive && !this.transactions.current?.isOpen) this.writtenBy(runner).add(entity);
-  }
-
-  private writtenBy(runner: QueryRunner): Set<ObjectLiteral> {
-    const known = this.uncommitted.get(runner);
-    if (known) return known;
-    const entities = new Set<ObjectLiteral>();
-    this.uncommitted.set(runner, entities);
-    // Transaction hooks on this subscriber would make every job pay for the broadcast.
-    const [commit, rollback] = [runner.commitTransaction.bind(runner), runner.rollbackTransaction.bind(runner)];
-    runner.commitTransaction = async () => {
-      await commit();
-      if (!runner.isTransactionActive) entities.clear();
-    };
-    runner.rollbackTransaction = () => {
-      for (const entity of entities) trackers.get(entity)?.forget(entity);
-      entities.clear();
-      return rollback();
-    };
-    return entities;
+    this.transactions.seam.transactionOf(runner)?.afterRollback(() => trackers.get(entity)?.forget(entity));
   }
 }

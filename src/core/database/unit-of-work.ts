@@ -7,7 +7,7 @@ import { Database } from './database.js';
 import { IdentityMap } from './identity-map.js';
 import { uncached } from './query-cache.js';
 import { SaveObserver } from './save.observer.js';
-import type { Transaction } from './transaction.js';
+import type { Transaction, TransactionOptions } from './transaction.js';
 import { Transactions } from './transactions.js';
 
 /** Work was left unwritten or unfinished where it should have been complete. */
@@ -29,18 +29,33 @@ export class UnitOfWork {
   ) {
     const callersMap = (): IdentityMap | undefined => separateMap.get() ?? currentOperation.get()?.peek(IdentityMap);
     database.dataSource.subscribers.unshift(new SaveObserver(transactions, callersMap));
-    transactions.nest = (work) => this.inTransaction(work);
+    transactions.seam.aroundNested = (open) => this.aroundNested(open);
   }
 
   /**
-   * Flushes and commits when the work returns, and rolls back when it throws. Injected repositories, the entity
-   * manager and `dataSource.query` all join in. Inside another transaction it is a savepoint. Those that one
-   * operation starts at once take turns.
+   * Flushes and commits when the work returns, and rolls back when it throws. Every way into the data source joins in.
+   * Inside another of Orloj's transactions it is a savepoint. Those that one operation starts at once take turns.
    */
   async transaction<T>(work: (manager: EntityManager) => T | Promise<T>): Promise<T> {
-    const result = await this.inTurn(() => this.inTransaction(({ runner }) => work(runner.manager)));
+    const { transactions } = this;
+    const outermost = (): Promise<T> => this.inTurn(() => this.inTransaction(() => work(transactions.manager)));
+    const nested = (): Promise<T> => this.manager.transaction(async (manager) => work(manager));
+    const around = transactions.current;
+    const result = await (around ? around.exclusively(around.level, nested, outermost) : outermost());
     await this.pause();
     return result;
+  }
+
+  /**
+   * The way out of the transaction around the call. The work's statements run on connections of their own and commit
+   * by themselves, so they stay if that transaction rolls back, and a retried job repeats them.
+   */
+  outsideTransaction<T>(work: (manager: EntityManager) => T | Promise<T>): Promise<T> {
+    return this.separately(async () => {
+      const result = await work(this.manager);
+      if (this.unflushed()) await this.flush();
+      return result;
+    });
   }
 
   async find<T extends ObjectLiteral>(entity: EntityTarget<T>, options?: FindManyOptions<T>): Promise<T[]> {
@@ -67,7 +82,7 @@ export class UnitOfWork {
   /** Writes new and removed entities and changed columns, all or nothing. */
   async flush(): Promise<void> {
     const map = this.requireMap();
-    if (this.transactions.current) await map.flush(this.manager, this.database.dataSource);
+    if (this.transactions.current) await map.flush(this.transactions.manager, this.database.dataSource);
     else await this.transaction(() => {});
   }
 
@@ -92,26 +107,23 @@ export class UnitOfWork {
   }
 
   /** @internal Runs work with an identity map of its own, outside the caller's transaction. */
-  separately<T>(work: () => T): T {
+  separately<T>(work: () => Promise<T>): Promise<T> {
     return this.transactions.outside(() => separateMap.run(new IdentityMap(), work));
   }
 
-  /** @internal */
-  async inTransaction<T>(work: (transaction: Transaction) => T | Promise<T>): Promise<T> {
-    const { map } = this;
-    if (!map) return separateMap.run(new IdentityMap(), () => this.inTransaction(work));
-
-    // What the outer transaction changed must not go down with a savepoint.
-    if (this.transactions.current) await this.flush();
-    const mark = this.transactions.current ? map.mark() : 0;
+  /** @internal Opens a transaction of its own, which flushes before its commit. */
+  async inTransaction<T>(work: (transaction: Transaction) => T | Promise<T>, options?: TransactionOptions): Promise<T> {
+    const map = this.transactions.hasOutlived ? undefined : this.map;
+    const withFlush = async (transaction: Transaction): Promise<T> => {
+      const result = await work(transaction);
+      await transaction.whenQuiet(() => this.flush());
+      return result;
+    };
     try {
-      return await this.transactions.run(async (transaction) => {
-        const result = await work(transaction);
-        await this.flush();
-        return result;
-      });
+      const run = (): Promise<T> => this.transactions.run(withFlush, options);
+      return await (map ? run() : separateMap.run(new IdentityMap(), run));
     } catch (error) {
-      map.forgetSince(mark);
+      map?.forgetSince(0);
       throw error;
     }
   }
@@ -121,11 +133,25 @@ export class UnitOfWork {
     if (!this.transactions.current) await liveOperation()?.onPause?.();
   }
 
+  private async aroundNested(open: (beforeCommit: () => Promise<void>) => Promise<unknown>): Promise<unknown> {
+    const { map } = this;
+    if (!map) return separateMap.run(new IdentityMap(), () => this.aroundNested(open));
+    // What the outer transaction changed must not go down with the savepoint.
+    await this.flush();
+    const mark = map.mark();
+    try {
+      return await open(() => this.flush());
+    } catch (error) {
+      map.forgetSince(mark);
+      throw error;
+    }
+  }
+
   // Side by side on one identity map, each would commit the other's changes, or drop them at its rollback.
   private inTurn<T>(transact: () => Promise<T>): Promise<T> {
     const { map } = this;
     // A subscriber to the commit runs outside the transaction, and still within its turn.
-    if (!map || this.transactions.current || this.turnOf.get() === map) return transact();
+    if (!map || this.transactions.hasOutlived || this.turnOf.get() === map) return transact();
     const turn = this.turns.get(map) ?? new Mutex();
     this.turns.set(map, turn);
     return turn.runExclusive(() => {

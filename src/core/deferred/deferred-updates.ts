@@ -1,6 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { whenCommitted } from '../database/caller-transaction.js';
-import { statementListener } from '../database/transaction.observer.js';
+import { PartlyCommittedError } from '../database/transaction.errors.js';
+import { Transactions } from '../database/transactions.js';
+import { statementListener } from '../database/typeorm/seam.js';
 import { UnitOfWork } from '../database/unit-of-work.js';
 import { messageOf, stackOf } from '../support/errors.js';
 import { currentOperation, liveOperation, Operation } from '../support/operation.js';
@@ -39,6 +40,7 @@ export class DeferredUpdates {
 
   constructor(
     private readonly unitOfWork: UnitOfWork,
+    private readonly transactions: Transactions,
     private readonly shutdown: Shutdown,
   ) {}
 
@@ -73,7 +75,7 @@ export class DeferredUpdates {
   private admit(pending: PendingUpdate, stage: DeferredStage | 'last'): void {
     const operation = liveOperation();
     const parent = this.parent.get();
-    whenCommitted(() => {
+    this.transactions.whenCommitted(() => {
       if (!operation || operation.ended) return this.runAlone(pending);
       const backlog = this.backlogOf(operation);
       const mustWait = stage === 'last' || (stage === 'post-send' && parent?.stage === 'pre-send');
@@ -132,19 +134,19 @@ export class DeferredUpdates {
     try {
       await unitOfWork.separately(() =>
         statementListener.run(writeWarning(), async () => {
-          await (transaction ? unitOfWork.inTransaction(() => update.run()) : update.run());
+          await (transaction ? unitOfWork.inTransaction(() => update.run(), { isImplicit: true }) : update.run());
           unitOfWork.assertFlushed('The end of the update');
         }),
       );
     } catch (error) {
       this.logger.error(`A deferred update failed: ${messageOf(error)}`, stackOf(error));
-      if (update.enqueue) await this.enqueue(update);
+      if (update.enqueue && !(error instanceof PartlyCommittedError)) await this.enqueue(update);
     }
   }
 
   private async enqueue(update: DeferredUpdate): Promise<boolean> {
     try {
-      await this.unitOfWork.separately(() => update.enqueue?.());
+      await this.unitOfWork.separately(async () => update.enqueue?.());
       return true;
     } catch (error) {
       this.logger.error(`A deferred update could not be stored as a job: ${messageOf(error)}`, stackOf(error));

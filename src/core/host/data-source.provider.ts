@@ -2,7 +2,7 @@ import type { Provider } from '@nestjs/common';
 import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
 import { ORLOJ_DATA_SOURCE } from '../database/database.js';
-import { usesMysql2 } from '../database/typeorm-seam.js';
+import { usesMysql2 } from '../database/typeorm/driver.js';
 
 /** Finds the host's data source, and refuses one on which the guarantees would not hold. */
 export function provideDataSource(name: string | undefined): Provider {

@@ -1,4 +1,5 @@
 import type { Fence } from '../database/fences.js';
+import type { Transactions } from '../database/transactions.js';
 import type { UnitOfWork } from '../database/unit-of-work.js';
 import type { JobRun, ParentJob } from './job-run.js';
 import type { Claim, JobProgress } from './job-store.js';
@@ -15,6 +16,7 @@ export class ClaimedRun implements JobRun {
     private readonly claim: Claim,
     private readonly parent: ParentJob,
     private readonly unitOfWork: UnitOfWork,
+    private readonly transactions: Transactions,
   ) {
     const { id, failures, checkpoint } = claim.job;
     this.id = id;
@@ -36,16 +38,16 @@ export class ClaimedRun implements JobRun {
     const { transaction } = this.parent;
     if (transaction) {
       await this.unitOfWork.flush();
-      await transaction.checkpoint(() => this.claim.saveCheckpoint(saved, transaction.sql));
+      await transaction.checkpoint((sql) => this.claim.saveCheckpoint(saved, sql));
     } else {
-      await this.unitOfWork.inTransaction(({ sql }) => this.claim.saveCheckpoint(saved, sql));
+      await this.unitOfWork.transaction(() => this.claim.saveCheckpoint(saved, this.transactions.forCaller().sql));
     }
     await this.claim.checkpointCommitted?.(saved);
   };
 
   /** The job's own transaction needs no read of the claim: it ends by writing to it. */
-  readonly fence: Fence = async (sql) => {
+  readonly fence: Fence = async (sql, transaction) => {
     this.claim.revocation.throwIfRevoked();
-    if (sql !== this.parent.transaction?.sql) await this.claim.verify(sql);
+    if (transaction !== this.parent.transaction) await this.claim.verify(sql);
   };
 }

@@ -1,4 +1,5 @@
 import { Injectable, Logger } from '@nestjs/common';
+import { PartlyCommittedError } from '../database/transaction.errors.js';
 import type { Transaction } from '../database/transaction.js';
 import { Notifications } from '../notifications/notifications.js';
 import { messageOf, PermanentError, shortMessageOf, stackOf } from '../support/errors.js';
@@ -44,7 +45,8 @@ export class JobFailures {
     transaction: Transaction | undefined,
     operation: Operation,
   ): Promise<JobOutcome> {
-    return currentOperation.run(operation, () => this.decide(claim, error, transaction?.wasEndedByDatabase ?? false));
+    const isDatabaseFault = !!transaction?.wasEndedByDatabase && !(error instanceof PartlyCommittedError);
+    return currentOperation.run(operation, () => this.decide(claim, error, isDatabaseFault));
   }
 
   private async decide(claim: Claim, error: unknown, isDatabaseFault: boolean): Promise<JobOutcome> {

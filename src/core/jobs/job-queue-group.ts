@@ -2,6 +2,7 @@ import { Injectable, type Type } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { Transactions } from '../database/transactions.js';
 import { JobQueue } from './job-queue.js';
+import { parentJob } from './job-run.js';
 import type { NewJob, StoredJob } from './job-store.js';
 import { JobStores } from './job-stores.js';
 import { JobRegistry } from './job.registry.js';
@@ -50,7 +51,7 @@ export class JobQueueGroup {
 
   get(job: Type<object> | string): JobQueue {
     const type = typeof job === 'string' ? job : this.registry.typeOf(job);
-    return new JobQueue(typeof type === 'string' ? type : type.name, this.stores.of(type));
+    return new JobQueue(typeof type === 'string' ? type : type.name, this.stores.of(type), this.transactions);
   }
 
   /** The queues of the types that have a handler here, or any job. */
@@ -71,9 +72,14 @@ export class JobQueueGroup {
     return this.stores.widest.find(id);
   }
 
-  /** Keeps a waiting job from running, or aborts a running one in any process. Answers whether there was one. */
-  async cancel(id: number): Promise<boolean> {
-    return (await this.stores.widest.cancel(id)) > 0;
+  /**
+   * Keeps a waiting job from running, or aborts a running one in any process, once the caller's transaction commits.
+   * Answers whether there was one.
+   */
+  async cancel(id: number, { manager }: Pick<PushOptions, 'manager'> = {}): Promise<boolean> {
+    // A cancelled job cannot commit, so its cancellation of itself cannot wait for that.
+    const transaction = id === parentJob.get()?.id ? undefined : this.transactions.ofCaller(manager);
+    return (await this.stores.widest.cancel(id, transaction)) > 0;
   }
 
   private prepare(job: Type<object>, params: object, placement: JobPlacement): NewJob[] {

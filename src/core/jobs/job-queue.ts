@@ -1,3 +1,4 @@
+import type { Transactions } from '../database/transactions.js';
 import { JOB_STATES, type JobCounts, type JobState, type JobStore, type StoredJob } from './job-store.js';
 
 /** The jobs of one type. */
@@ -5,6 +6,7 @@ export class JobQueue {
   constructor(
     readonly type: string,
     private readonly store: JobStore,
+    private readonly transactions: Transactions,
   ) {}
 
   /** The number of jobs that wait, ready or delayed. */
@@ -23,14 +25,15 @@ export class JobQueue {
   }
 
   /** Gives the abandoned jobs their attempts again, and answers their number. */
-  retryAbandoned(): Promise<number> {
-    return this.store.retry({ type: this.type, state: 'abandoned' });
+  async retryAbandoned(): Promise<number> {
+    return this.store.retry({ type: this.type, state: 'abandoned' }, this.transactions.ofCaller());
   }
 
   /** Removes every job that is not running, and answers their number. */
   async empty(): Promise<number> {
+    const transaction = this.transactions.ofCaller();
     let removed = 0;
-    for (const state of JOB_STATES) removed += await this.store.discard({ type: this.type, state });
+    for (const state of JOB_STATES) removed += await this.store.discard({ type: this.type, state }, transaction);
     return removed;
   }
 

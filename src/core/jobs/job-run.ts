@@ -20,6 +20,7 @@ export interface JobRun<State = unknown> {
 
 /** The running job, as the jobs that it pushes need it. */
 export interface ParentJob {
+  readonly id: number;
   readonly root: JobRoot | undefined;
   transaction?: Transaction;
 }

@@ -1,5 +1,6 @@
 import type { Sql } from '../database/sql.js';
-import type { ConnectionGate } from '../database/transaction.js';
+import type { CallerTransaction } from '../database/surroundings.js';
+import type { ConnectionGate } from '../database/transaction-connection.js';
 import type { Revocation } from '../support/revocation.js';
 import type { JobType } from './job-type.js';
 
@@ -139,7 +140,7 @@ export interface JobStore {
   list(filter: JobFilter, page: { limit: number; offset: number }): Promise<StoredJob[]>;
   find(id: number): Promise<StoredJob | undefined>;
   /** These three answer the number of jobs that they changed. None but `cancel` touches a running job. */
-  retry(jobs: JobFilter | { id: number }): Promise<number>;
-  discard(jobs: JobFilter | { id: number }): Promise<number>;
-  cancel(id: number): Promise<number>;
+  retry(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number>;
+  discard(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number>;
+  cancel(id: number, transaction?: CallerTransaction): Promise<number>;
 }

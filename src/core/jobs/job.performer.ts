@@ -31,7 +31,7 @@ export class JobPerformer {
 
   /** It never throws. */
   async perform(claim: Claim): Promise<JobOutcome> {
-    const parent: ParentJob = { root: claim.job.root };
+    const parent: ParentJob = { id: claim.job.id, root: claim.job.root };
     const operation = new Operation(
       { source: 'job', actor: 'system', parentId: claim.job.pushedBy ?? undefined },
       claim.revocation,
@@ -39,10 +39,11 @@ export class JobPerformer {
     const { settled } = await this.operations.perform(operation, {
       work: () => parentJob.run(parent, () => this.attempt(claim, parent, operation)),
     });
-    if (settled.status === 'rejected')
+    // Work that the handler did not await may fail the operation after the commit, when the job is done.
+    if (settled.status === 'rejected' && parent.transaction?.root.state !== 'kept')
       return this.failures.settle(claim, settled.reason, parent.transaction, operation);
     claim.complete();
-    return settled.value;
+    return settled.status === 'fulfilled' ? settled.value : 'done';
   }
 
   private async attempt(claim: Claim, parent: ParentJob, operation: Operation): Promise<JobOutcome> {
@@ -52,7 +53,7 @@ export class JobPerformer {
     if (job.root && (await this.roots.isSuperseded(job.root))) return 'superseded';
 
     const params = this.failures.parse(claim);
-    const run = new ClaimedRun(claim, parent, this.unitOfWork);
+    const run = new ClaimedRun(claim, parent, this.unitOfWork, this.transactions);
     const handle = async (transaction?: Transaction): Promise<void> => {
       parent.transaction = transaction;
       try {
@@ -61,14 +62,16 @@ export class JobPerformer {
         if (revocation.reason) await transaction?.abort(error);
         throw error;
       }
-      if (transaction && operation.peek(IdentityMap)) await this.unitOfWork.flush();
+      if (transaction && (operation.peek(IdentityMap) || !transaction.root.isFree)) {
+        await transaction.whenQuiet(() => this.unitOfWork.flush());
+      }
       // Checked before the commit, in production too: a job with lost changes must not count as done.
       const breach = this.contract.findBreach(operation, transaction);
       if (breach) throw breach;
     };
     await fenced(run.fence, () =>
       type.transaction
-        ? this.transactions.run(handle, { gate: claim.gate, last: (sql) => claim.completeIn(sql) })
+        ? this.transactions.run(handle, { isImplicit: true, gate: claim.gate, last: (sql) => claim.completeIn(sql) })
         : handle(),
     );
     return 'done';

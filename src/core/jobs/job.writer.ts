@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { setImmediate } from 'node:timers/promises';
-import type { CallerTransaction } from '../database/caller-transaction.js';
+import type { CallerTransaction } from '../database/surroundings.js';
 import { Database } from '../database/database.js';
 import { endsTransaction, type Sql } from '../database/sql.js';
 import { errnoOf } from '../support/errors.js';

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { savepointStartedHere } from '../database/surroundings.js';
 import type { Transaction } from '../database/transaction.js';
 import { Transactions } from '../database/transactions.js';
 import type { DeferredUpdate } from '../deferred/deferred-update.js';
@@ -44,9 +45,22 @@ export class LazyJobs {
   ) {}
 
   add(jobs: NewJob[]): void {
-    const transaction = this.transactions.current;
-    if (transaction?.isOpen && transaction === parentJob.get()?.transaction) this.addTo(transaction, jobs);
-    else this.deferred.addLast(new StoreLazyJobs(this.writer, jobs));
+    const transaction = parentJob.get()?.transaction;
+    const later = (): void => this.deferred.addLast(new StoreLazyJobs(this.writer, jobs));
+    if (!transaction?.isOpen || transaction !== this.transactions.current) return later();
+
+    // Each call has a hook of its own, so that a savepoint's rollback drops just its jobs. The rest share an INSERT.
+    let isStored = false;
+    transaction.addHook({
+      level: savepointStartedHere() ?? transaction.level,
+      beforeCommit: async () => {
+        const gathered = this.waitingForCommit.get(transaction) ?? this.startGathering(transaction);
+        for (const job of jobs) gathered.push(job);
+        isStored = true;
+      },
+      // Work that the handler did not await may come while the commit is under way.
+      committed: () => isStored || later(),
+    });
   }
 
   /** Runs the handler as a deferred update, and stores the job only if that fails or too many updates wait. */
@@ -61,21 +75,14 @@ export class LazyJobs {
     this.deferred.add(update, { transaction: type.transaction });
   }
 
-  // Each call has a hook of its own, so that a savepoint's rollback drops just its jobs. The rest share an INSERT.
-  private addTo(transaction: Transaction, jobs: readonly NewJob[]): void {
-    transaction.hooks.before(async () => {
-      const gathered = this.waitingForCommit.get(transaction) ?? this.startGathering(transaction);
-      for (const job of jobs) gathered.push(job);
-    });
-  }
-
   private startGathering(transaction: Transaction): NewJob[] {
     const gathered: NewJob[] = [];
     this.waitingForCommit.set(transaction, gathered);
-    transaction.hooks.before(async () => {
+    const beforeCommit = async (): Promise<void> => {
       this.waitingForCommit.delete(transaction);
       await this.writer.write(gathered, transaction);
-    });
+    };
+    transaction.addHook({ level: transaction.root, beforeCommit });
     return gathered;
   }
 }

@@ -1,4 +1,3 @@
-import type { Fence } from '../database/fences.js';
 import { NO_SUCH_TABLE, type Sql } from '../database/sql.js';
 import { type Duration, toMilliseconds } from '../support/duration.js';
 import { errnoOf } from '../support/errors.js';
@@ -42,7 +41,7 @@ export class HeldLock implements Lock {
     return this.controller.signal;
   }
 
-  readonly fence: Fence = async (transaction) => {
+  readonly fence = async (transaction: Sql): Promise<void> => {
     if (this.ending) this.lose('it was released before this commit');
     this.signal.throwIfAborted();
     if (!(await this.isStillOwned(transaction))) this.lose('it was cleared, or another run has taken it');

@@ -1,4 +1,5 @@
 import { Injectable, Logger } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
 import type { Sql } from '../database/sql.js';
 import { Transactions } from '../database/transactions.js';
 import { assertKey } from '../support/keys.js';
@@ -24,11 +25,10 @@ export class Notifications {
     private readonly shutdown: Shutdown,
   ) {}
 
-  /** Stores the notification in Orloj's transaction around the call, if there is one, so that both stand or fall. */
-  async send(notification: NewNotification): Promise<void> {
-    await this.transactions.run(async (transaction) => {
-      transaction.afterCommit(await this.storeIn(transaction.sql, notification));
-    });
+  /** Stores the notification in the caller's transaction, if there is one, so that both stand or fall. */
+  async send(notification: NewNotification, { manager }: { manager?: EntityManager } = {}): Promise<void> {
+    const transaction = this.transactions.forCaller(manager);
+    transaction.afterCommit(await this.storeIn(transaction.sql, notification));
   }
 
   /** @internal Answers the function to call once the transaction has committed. */

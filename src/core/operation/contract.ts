@@ -1,8 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { HostTransactions } from '../database/caller-transaction.js';
 import type { Transaction } from '../database/transaction.js';
-import { LeakedTransactions } from '../database/transaction.observer.js';
 import { OpenTransactions } from '../database/transactions.js';
+import { StartedByHand } from '../database/typeorm/host-transaction.js';
 import { ContractError, UnitOfWork } from '../database/unit-of-work.js';
 import type { Operation } from '../support/operation.js';
 
@@ -15,10 +14,8 @@ export class Contract {
   findBreach(operation: Operation, except?: Transaction): ContractError | undefined {
     const unflushed = this.unitOfWork.unflushed();
     const own = operation.peek(OpenTransactions);
-    const leftOpen =
-      (own?.size ?? 0) > (except && own?.has(except) ? 1 : 0) ||
-      !!hostTransactionsOf(operation)?.size ||
-      !!operation.peek(LeakedTransactions)?.count;
+    const byHand = startedByHandIn(operation);
+    const leftOpen = (own?.size ?? 0) > (except && own?.has(except) ? 1 : 0) || !!byHand?.size || !!byHand?.hasLeaked;
     if (!unflushed && !leftOpen) return undefined;
     const breaches = [unflushed, leftOpen && 'an open transaction, now rolled back'].filter(Boolean);
     return new ContractError(`The ${operation.origin.source} operation ended with ${breaches.join(', and ')}.`);
@@ -26,12 +23,12 @@ export class Contract {
 
   async rollBackWhatIsOpen(operation: Operation): Promise<void> {
     for (const own of operation.peek(OpenTransactions) ?? []) await own.abort(new Error('its operation had ended'));
-    // The observer makes release() roll back first.
-    for (const runner of hostTransactionsOf(operation)?.keys() ?? []) await runner.release();
+    // The seam makes release() roll back first.
+    for (const { runner } of startedByHandIn(operation) ?? []) await runner.release();
   }
 }
 
 /** In an ordinary request the host's transactions are its own business. */
-function hostTransactionsOf(operation: Operation): HostTransactions | undefined {
-  return operation.origin.source === 'request' ? undefined : operation.peek(HostTransactions);
+function startedByHandIn(operation: Operation): StartedByHand | undefined {
+  return operation.origin.source === 'request' ? undefined : operation.peek(StartedByHand);
 }

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { promiseHooks } from 'node:v8';
 
 interface Link {
   readonly key: object;
@@ -26,10 +27,22 @@ export class Scoped<T> {
     return storage.run({ key: this, value, parent: undefined }, work);
   }
 
-  /** Sets the value for the rest of the caller's work, where there is no callback to wrap. */
-  enter(value: T): void {
-    const head = storage.getStore();
-    storage.enterWith({ key: this, value, parent: head?.key === this ? head.parent : head });
+  /**
+   * Sets the value for the code that awaits the answer, where there is no callback to wrap. It is entered only as that
+   * code resumes. Entered any sooner, it would leak to whatever the caller's own caller runs next.
+   */
+  setAfter<R>(work: Promise<R>, value: T): Promise<R> {
+    const answer = work.finally(() => setImmediate(stop));
+    const followers = new WeakSet<object>([answer]);
+    const stop = promiseHooks.createHook({
+      init: (promise, parent) => followers.has(parent) && followers.add(promise),
+      before: (promise) => {
+        if (promise === answer || !followers.has(promise)) return;
+        const head = storage.getStore();
+        storage.enterWith({ key: this, value, parent: head?.key === this ? head.parent : head });
+      },
+    }) as () => void;
+    return answer;
   }
 }
 

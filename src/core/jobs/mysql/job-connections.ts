@@ -5,7 +5,7 @@ import { randomUUID } from 'node:crypto';
 import { Database } from '../../database/database.js';
 import { SideConnection } from '../../database/side-connection.js';
 import { bind, isConnectionLost, send } from '../../database/sql.js';
-import type { ConnectionGate } from '../../database/transaction.js';
+import type { ConnectionGate } from '../../database/transaction-connection.js';
 import { messageOf } from '../../support/errors.js';
 
 export const FROZEN_AFTER = 30_000;

@@ -1,7 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
 import { Database } from '../../database/database.js';
-import { bind, type Sql } from '../../database/sql.js';
+import { NamedLocks } from '../../database/named-locks.js';
+import { bind, READ_LATEST, type Sql } from '../../database/sql.js';
+import type { CallerTransaction } from '../../database/surroundings.js';
+import type { Transaction } from '../../database/transaction.js';
+import { Transactions } from '../../database/transactions.js';
 import { Clock } from '../../support/clock.js';
 import {
   JOB_STATES,
@@ -20,10 +24,13 @@ type Row = Omit<StoredJob, 'progress'> & { progress: string | null };
 @Injectable()
 export class JobRowStore {
   private readonly table: string;
+  private readonly writers = new WeakSet<Transaction>();
   private idStep?: number;
 
   constructor(
     private readonly database: Database,
+    private readonly transactions: Transactions,
+    private readonly namedLocks: NamedLocks,
     private readonly clock: Clock,
   ) {
     this.table = database.table('jobs');
@@ -32,6 +39,7 @@ export class JobRowStore {
   /** A plain INSERT, which waits for no other producer and no worker. Answers the ids. */
   async insert(jobs: readonly NewJob[], sql: Sql): Promise<number[]> {
     const step = (this.idStep ??= await sql.selectValue<number>('SELECT @@auto_increment_increment')) ?? 1;
+    this.noteWritten();
     const first = await sql.insert(
       `INSERT INTO ${this.table} (type, owner, priority, run_at, created_at, params, dedupe_key, concurrency_key,
          pushed_by, root_signature, root_time) VALUES ${jobs.map((job) => this.valuesOf(job)).join()}`,
@@ -43,7 +51,7 @@ export class JobRowStore {
   async findTypes(): Promise<string[]> {
     const types: string[] = [];
     for (;;) {
-      const next = await this.database.sql.selectValue<string>(
+      const next = await this.reader.selectValue<string>(
         `SELECT type FROM ${this.table} FORCE INDEX (by_queue) WHERE type > ? ORDER BY type LIMIT 1`,
         [types.at(-1) ?? ''],
       );
@@ -54,7 +62,7 @@ export class JobRowStore {
 
   async count(filter: JobFilter): Promise<number> {
     const query = `SELECT COUNT(*) FROM ${this.table} FORCE INDEX (by_queue) WHERE ${this.matching(filter)}`;
-    return (await this.database.sql.selectValue<number>(query)) ?? 0;
+    return (await this.reader.selectValue<number>(query)) ?? 0;
   }
 
   async survey(type: string, cap?: number): Promise<QueueSurvey> {
@@ -66,14 +74,14 @@ export class JobRowStore {
     // Each priority has a lane of its own, and only the head of each is read.
     const heads = `SELECT MIN(run_at) AS due ${jobs} type = ${escape(type)} AND owner IN (${OWNER.ready}, ${OWNER.delayed})
                    GROUP BY type, owner, lane`;
-    const { oldestReadyAt, ...rest } = (await this.database.sql.selectOne(
+    const { oldestReadyAt, ...rest } = (await this.reader.selectOne(
       `SELECT ${counts.join()}, (SELECT MIN(due) FROM (${heads}) heads WHERE due <= ${this.clock.sql}) AS oldestReadyAt`,
     )) as JobCounts & { oldestReadyAt: Date | null };
     return { counts: rest, oldestReadyAt };
   }
 
   async list(filter: JobFilter, { limit, offset }: { limit: number; offset: number }): Promise<StoredJob[]> {
-    const rows = await this.database.sql.select<Row>(
+    const rows = await this.reader.select<Row>(
       `${this.select} FORCE INDEX (by_queue) WHERE ${this.matching(filter)}
        ORDER BY owner, lane, run_at, id LIMIT ${bind('? OFFSET ?', [limit, offset])}`,
     );
@@ -81,31 +89,60 @@ export class JobRowStore {
   }
 
   async find(id: number): Promise<StoredJob | undefined> {
-    const row = await this.database.sql.selectOne<Row>(`${this.select} WHERE id = ?`, [id]);
+    const row = await this.reader.selectOne<Row>(`${this.select} WHERE id = ?`, [id]);
     return row && toJob(row);
   }
 
   /** A job that has stopped gets its attempts again. One that waits for its time only loses the wait. */
-  retry(jobs: JobFilter | { id: number }): Promise<number> {
-    return this.database.changeInChunks(
+  retry(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number> {
+    return this.change(
       `UPDATE ${this.table} SET failures = IF(owner = ${OWNER.delayed}, failures, 0), crashes = 0,
-         cancel_requested = FALSE, run_at = ${this.clock.sql}, owner = ${OWNER.ready}
-       WHERE ${this.matching(jobs)} AND owner < 0`,
+         cancel_requested = FALSE, run_at = ${this.clock.sql}, owner = ${OWNER.ready}`,
+      `${this.matching(jobs)} AND owner < 0`,
+      transaction,
     );
   }
 
-  discard(jobs: JobFilter | { id: number }): Promise<number> {
-    return this.database.changeInChunks(`DELETE FROM ${this.table} WHERE ${this.matching(jobs)} AND owner <= 0`);
+  discard(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number> {
+    return this.change(`DELETE FROM ${this.table}`, `${this.matching(jobs)} AND owner <= 0`, transaction);
   }
 
   /** A running job only gets a mark, which its worker reads and its commit checks. */
-  cancel(id: number): Promise<number> {
-    return this.database.sql.execute(
+  cancel(id: number, transaction?: CallerTransaction): Promise<number> {
+    return this.change(
       `UPDATE ${this.table} SET cancel_requested = TRUE, run_at = ${this.clock.sql},
-         owner = IF(owner > 0, owner, ${OWNER.cancelled})
-       WHERE id = ? AND owner >= ${OWNER.delayed}`,
-      [id],
+         owner = IF(owner > 0, owner, ${OWNER.cancelled})`,
+      `${this.matching({ id })} AND owner >= ${OWNER.delayed}`,
+      transaction,
     );
+  }
+
+  /**
+   * In the caller's transaction a range, or a row that is gone, would lock a gap and hold up every push until the
+   * commit. So the rows are found first, the caller's uncommitted ones too, and changed one by one by their keys.
+   */
+  private async change(statement: string, where: string, transaction?: CallerTransaction): Promise<number> {
+    if (!transaction) return this.database.changeInChunks(`${statement} WHERE ${where}`);
+    const ids = await this.namedLocks.connection.inTurn(async (sql) => {
+      await sql.execute('SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED');
+      return sql.selectValues<number>(`SELECT id FROM ${this.table} WHERE ${where}`);
+    });
+    this.noteWritten();
+    let changed = 0;
+    for (const id of ids)
+      changed += await transaction.sql.execute(`${READ_LATEST} ${statement} WHERE id = ${id} AND ${where}`);
+    return changed;
+  }
+
+  private noteWritten(): void {
+    const { current } = this.transactions;
+    if (current) this.writers.add(current);
+  }
+
+  /** Work reads its own pushes, as it would without Orloj's transaction around it. Other reads get the latest. */
+  private get reader(): Sql {
+    const { current } = this.transactions;
+    return current?.isOpen && this.writers.has(current) ? this.transactions.forCaller().sql : this.database.sql;
   }
 
   private matching(jobs: JobFilter | { id: number }): string {

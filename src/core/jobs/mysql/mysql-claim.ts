@@ -1,5 +1,5 @@
 import type { Sql } from '../../database/sql.js';
-import type { ConnectionGate } from '../../database/transaction.js';
+import type { ConnectionGate } from '../../database/transaction-connection.js';
 import { Revocation } from '../../support/revocation.js';
 import { type Claim, type ClaimedJob, ClaimLostError, type JobProgress, type Return } from '../job-store.js';
 import type { JobType } from '../job-type.js';

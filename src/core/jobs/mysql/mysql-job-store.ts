@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import type { CallerTransaction } from '../../database/surroundings.js';
 import { LOCK_WAIT_TIMEOUT, type Sql } from '../../database/sql.js';
 import { errnoOf } from '../../support/errors.js';
 import type { Claim, JobFilter, JobStore, QueueSurvey, StoredJob } from '../job-store.js';
@@ -98,16 +99,16 @@ export class MysqlJobStore implements JobStore {
     return this.rows.find(id);
   }
 
-  retry(jobs: JobFilter | { id: number }): Promise<number> {
-    return this.rows.retry(jobs);
+  retry(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number> {
+    return this.rows.retry(jobs, transaction);
   }
 
-  discard(jobs: JobFilter | { id: number }): Promise<number> {
-    return this.rows.discard(jobs);
+  discard(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number> {
+    return this.rows.discard(jobs, transaction);
   }
 
-  cancel(id: number): Promise<number> {
-    return this.rows.cancel(id);
+  cancel(id: number, transaction?: CallerTransaction): Promise<number> {
+    return this.rows.cancel(id, transaction);
   }
 
   private async next(type: JobType, limit: number, transaction: Sql): Promise<ReadyRow[]> {

@@ -1,4 +1,4 @@
-import type { ConnectionGate } from '../../database/transaction.js';
+import type { ConnectionGate } from '../../database/transaction-connection.js';
 import { Revocation } from '../../support/revocation.js';
 import {
   type Claim,

@@ -1,4 +1,6 @@
 import { Injectable } from '@nestjs/common';
+import type { CallerTransaction } from '../../database/surroundings.js';
+import { Shutdown } from '../../support/shutdown.js';
 import {
   type Claim,
   JOB_STATES,
@@ -20,6 +22,12 @@ const PAGE = 200;
 
 type Action = 'retry' | 'discard' | 'cancel';
 
+const CHANGES: Record<Action, readonly JobState[]> = {
+  retry: ['delayed', 'abandoned', 'cancelled'],
+  discard: ['ready', 'delayed', 'abandoned', 'cancelled'],
+  cancel: ['ready', 'delayed', 'running'],
+};
+
 /**
  * The store on BullMQ. A job is pushed to MySQL like any other, and a worker relays it once it is ready. So each answer
  * here has two parts. MySQL is asked first: a job that moves in between is then seen twice, and not missed.
@@ -31,6 +39,7 @@ export class RedisJobStore implements JobStore {
     private readonly outbox: OutboxStore,
     private readonly link: RedisLink,
     private readonly held: RedisClaims,
+    private readonly shutdown: Shutdown,
   ) {}
 
   /** While Redis is down any type may have a job, so that a run does not end as if none were ready. */
@@ -100,16 +109,16 @@ export class RedisJobStore implements JobStore {
     return found ? toStoredJob(found.job, found.state) : row;
   }
 
-  async retry(jobs: JobFilter | { id: number }): Promise<number> {
-    return this.change('retry', jobs, await this.mysql.retry(jobs));
+  async retry(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number> {
+    return this.change('retry', jobs, await this.mysql.retry(jobs, transaction), transaction);
   }
 
-  async discard(jobs: JobFilter | { id: number }): Promise<number> {
-    return this.change('discard', jobs, await this.mysql.discard(jobs));
+  async discard(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number> {
+    return this.change('discard', jobs, await this.mysql.discard(jobs, transaction), transaction);
   }
 
-  async cancel(id: number): Promise<number> {
-    return this.change('cancel', { id }, await this.mysql.cancel(id));
+  async cancel(id: number, transaction?: CallerTransaction): Promise<number> {
+    return this.change('cancel', { id }, await this.mysql.cancel(id, transaction), transaction);
   }
 
   private async hasReady(queue: BullQueue): Promise<boolean> {
@@ -142,10 +151,28 @@ export class RedisJobStore implements JobStore {
     return undefined;
   }
 
-  /** Goes on in Redis with what has been done in MySQL, and answers the number of jobs changed in both. */
-  private async change(action: Action, jobs: JobFilter | { id: number }, inMysql: number): Promise<number> {
+  /**
+   * Goes on in Redis with what has been done in MySQL, and answers the number of jobs changed in both. Redis cannot be
+   * a part of a transaction, so there the change follows the commit, and the answer is what it would change now.
+   */
+  private async change(
+    action: Action,
+    jobs: JobFilter | { id: number },
+    inMysql: number,
+    transaction: CallerTransaction | undefined,
+  ): Promise<number> {
+    if ('id' in jobs && (inMysql > 0 || (await this.mysql.find(jobs.id)))) return inMysql;
+    if (!transaction) return inMysql + (await this.changeRelayed(action, jobs));
+    const states = CHANGES[action];
+    const found = 'id' in jobs ? await this.locate(jobs.id) : undefined;
+    const count = 'id' in jobs ? Number(!!found) : await (await this.link.demand()).of(jobs.type).count(jobs.state);
+    if (count === 0 || !states.some((state) => state === ('id' in jobs ? found?.state : jobs.state))) return inMysql;
+    transaction.afterCommit(() => this.shutdown.background(`A job's ${action}`, this.changeRelayed(action, jobs)));
+    return inMysql + count;
+  }
+
+  private async changeRelayed(action: Action, jobs: JobFilter | { id: number }): Promise<number> {
     if ('id' in jobs) {
-      if (inMysql > 0 || (await this.mysql.find(jobs.id))) return inMysql;
       const found = await this.locate(jobs.id);
       return Number(!!found && (await found.queue[action](found.job, found.state)));
     }
@@ -156,6 +183,6 @@ export class RedisJobStore implements JobStore {
       const page = await queue.list(jobs.state, 0, Math.min(left, PAGE));
       changed += (await Promise.all(page.map((job) => queue[action](job, jobs.state)))).filter(Boolean).length;
     }
-    return inMysql + changed;
+    return changed;
   }
 }

@@ -1,11 +1,11 @@
 import { Column, DataSource, Entity, ManyToOne, PrimaryGeneratedColumn } from 'typeorm';
 import type { EntityManager, QueryRunner, Relation } from 'typeorm';
-import { RunHistory } from '../../src/core/cron/run-history.js';
-import { CronAction, CronController, Operations, UnitOfWork } from '../../src/core/index.js';
-import { Note } from '../fixtures/note.entity.js';
-import { gate, startHostApp } from '../support/host-app.js';
-import type { HostApp } from '../support/host-app.js';
-import { onCleanup } from '../support/index.js';
+import { RunHistory } from '../../../src/core/cron/run-history.js';
+import { CronAction, CronController, Operations, UnitOfWork } from '../../../src/core/index.js';
+import { Note } from '../../fixtures/note.entity.js';
+import { gate, startHostApp } from '../../support/host-app.js';
+import type { HostApp } from '../../support/host-app.js';
+import { onCleanup } from '../../support/index.js';
 
 @Entity('replies')
 class Reply {
@@ -169,41 +169,6 @@ describe('the unit of work', () => {
   describe('a transaction', () => {
     const values = { text: 'new' };
 
-    it.each<[string, () => Promise<unknown>]>([
-      ['save', () => dataSource.getRepository(Note).save({ ...values })],
-      ['insert', () => dataSource.manager.insert(Note, { ...values })],
-      ['a raw query', () => dataSource.query("INSERT INTO notes (text) VALUES ('new')")],
-      [
-        "the data source's builder",
-        () =>
-          dataSource
-            .createQueryBuilder()
-            .insert()
-            .into(Note)
-            .values({ ...values })
-            .execute(),
-      ],
-      [
-        "a repository's builder",
-        () =>
-          dataSource
-            .getRepository(Note)
-            .createQueryBuilder()
-            .insert()
-            .values({ ...values })
-            .execute(),
-      ],
-      [
-        'a nested transaction',
-        () => dataSource.transaction('SERIALIZABLE', (manager) => manager.save(Note, { ...values })),
-      ],
-    ])('is joined by %s', async (_name, write) => {
-      await expect(uow.transaction(() => write().then(undo))).rejects.toThrow('undo');
-      expect(await texts()).toHaveLength(2);
-      await uow.transaction(write);
-      expect(await texts()).toEqual(['one', 'two', 'new']);
-    });
-
     it('does not stick to a repository that was first asked for inside it', async () => {
       const repository = await uow.transaction(() => dataSource.getRepository('replies'));
       expect(await repository.createQueryBuilder().where('FALSE').getCount()).toBe(0);
@@ -216,15 +181,10 @@ describe('the unit of work', () => {
       expect(await texts()).toEqual(['one', 'two', 'a', 'c']);
     });
 
-    it('refuses a write that comes after its end, and a commit by hand', async () => {
-      const ended = gate();
-      let late!: Promise<unknown>;
-      await uow.transaction(async (manager) => {
-        late = ended.opened.then(() => dataSource.manager.insert(Note, values));
-        await expect(manager.queryRunner!.commitTransaction()).rejects.toThrow(/Orloj opened this transaction/);
-      });
-      ended.open();
-      await expect(late).rejects.toThrow(/was committed, so nothing more can run/);
+    it('refuses a commit by hand', async () => {
+      await uow.transaction((manager) =>
+        expect(manager.queryRunner!.commitTransaction()).rejects.toThrow(/Orloj opened this transaction/),
+      );
     });
 
     it('lets nothing commit by itself after a deadlock, even if the error is swallowed', async () => {

@@ -1,10 +1,10 @@
 import { DataSource } from 'typeorm';
-import { UnitOfWork } from '../../src/core/index.js';
-import { Note } from '../fixtures/note.entity.js';
-import { createDatabase } from '../support/database.js';
-import { startHostApp } from '../support/host-app.js';
-import type { HostApp } from '../support/host-app.js';
-import { waitFor } from '../support/wait-for.js';
+import { UnitOfWork } from '../../../src/core/index.js';
+import { Note } from '../../fixtures/note.entity.js';
+import { createDatabase } from '../../support/database.js';
+import { startHostApp } from '../../support/host-app.js';
+import type { HostApp } from '../../support/host-app.js';
+import { waitFor } from '../../support/wait-for.js';
 
 describe("TypeORM's query cache", () => {
   let host: HostApp;

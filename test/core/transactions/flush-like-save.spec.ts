@@ -20,10 +20,10 @@ import {
   VersionColumn,
 } from 'typeorm';
 import type { EntitySubscriberInterface, FindOneOptions, Relation, UpdateEvent } from 'typeorm';
-import { Operations, UnitOfWork } from '../../src/core/index.js';
-import { Note } from '../fixtures/note.entity.js';
-import { startHostApp } from '../support/host-app.js';
-import type { HostApp } from '../support/host-app.js';
+import { Operations, UnitOfWork } from '../../../src/core/index.js';
+import { Note } from '../../fixtures/note.entity.js';
+import { startHostApp } from '../../support/host-app.js';
+import type { HostApp } from '../../support/host-app.js';
 
 const loose = { createForeignKeyConstraints: false };
 const LONG_AGO = new Date('2020-01-01T00:00:00Z');

@@ -10,10 +10,10 @@ import {
   VersionColumn,
 } from 'typeorm';
 import type { FindOneOptions, Relation } from 'typeorm';
-import { UnitOfWork } from '../../src/core/index.js';
-import { Note } from '../fixtures/note.entity.js';
-import { startHostApp } from '../support/host-app.js';
-import type { HostApp } from '../support/host-app.js';
+import { UnitOfWork } from '../../../src/core/index.js';
+import { Note } from '../../fixtures/note.entity.js';
+import { startHostApp } from '../../support/host-app.js';
+import type { HostApp } from '../../support/host-app.js';
 
 const loose = { createForeignKeyConstraints: false };
 

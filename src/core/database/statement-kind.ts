@@ -1,0 +1,91 @@
+import { RefusedInTransactionError } from './transaction.errors.js';
+
+/**
+ * - `read` surely changes and locks nothing.
+ * - `write` may do either.
+ * - `session` leaves something on the connection that a rollback does not undo.
+ * - `routine` runs statements that cannot be seen from here, and so may end the transaction.
+ */
+export type StatementKind = (typeof KINDS)[number];
+
+const KINDS = ['read', 'write', 'session', 'routine'] as const;
+
+const WAYS_OUT = 'Run it in uow.outsideTransaction(), or give the job { transaction: false }.';
+const WOULD_COMMIT = `it would commit the work so far, and a retry would then double that. ${WAYS_OUT}`;
+
+/** The first rule that matches holds. Text is the reason for a refusal, and so is the lack of a rule. */
+const RULES: readonly [RegExp, StatementKind | { refusal: string }][] = [
+  [
+    /\bGET_LOCK\s*\(/,
+    { refusal: 'its lock would be released before the work is committed. Use CronLockManager.withLock().' },
+  ],
+  [/^(SELECT|WITH|TABLE|VALUES|SHOW|DESC|DESCRIBE)\b/, 'read'],
+  [/^(INSERT|UPDATE|DELETE|REPLACE|DO|EXPLAIN|CHECKSUM|SIGNAL|GET|KILL|LOAD\s+(DATA|XML))\b/, 'write'],
+  [/^(SAVEPOINT|RELEASE\s+SAVEPOINT|ROLLBACK\s+(WORK\s+)?TO)\b/, 'write'],
+  [/^(CALL|EXECUTE)\b/, 'routine'],
+  [
+    /^(START\s+TRANSACTION|BEGIN(\s+WORK)?$|COMMIT|ROLLBACK|XA\b)|^SET\b.*(?<![^@]@)\bAUTOCOMMIT\s*:?=/s,
+    {
+      refusal: "Orloj begins and ends this transaction. Use dataSource.transaction() or a runner's startTransaction().",
+    },
+  ],
+  [
+    /^SET\s+(\w+\s+)?TRANSACTION\b|^SET\b.*\b(TX|TRANSACTION)_ISOLATION\s*:?=/s,
+    { refusal: 'it cannot change a transaction under way. Give the level to dataSource.transaction(level, work).' },
+  ],
+  [/^SET\s+(?!PASSWORD\b|DEFAULT\s+ROLE\b)|^SET@/, 'session'],
+  [/^((CREATE(\s+OR\s+REPLACE)?|DROP)\s+TEMPORARY\s+TABLE|((DEALLOCATE|DROP)\s+)?PREPARE|HANDLER)\b/, 'session'],
+  [/^TRUNCATE\b/, { refusal: `${WOULD_COMMIT} In place of clear(), a DELETE joins the transaction.` }],
+  [/^DROP\s+TABLE\b/, { refusal: `${WOULD_COMMIT} For a temporary table, write DROP TEMPORARY TABLE.` }],
+  [/^USE\b/, { refusal: 'it would take the whole transaction to another database. Write database.table instead.' }],
+];
+
+const PLAIN_WRITE = /^\s*(INSERT|UPDATE|DELETE|REPLACE)\s/i;
+const TEXT = /'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"/s;
+const NOT_CODE = new RegExp(`${TEXT.source}|\`[^\`]*\`|/\\*.*?\\*/|(?:#|--(?=\\s|$))[^\\n]*`, 'gs');
+const VERSIONED_COMMENT = /^\/\*M?!\d*/;
+const HOLDS_STATEMENT = /^(PREPARE\s+\S+\s+FROM|EXECUTE\s+IMMEDIATE)\s*['?]/;
+/** A stored function may write, so a read that calls anything but these does not count as one. */
+const MAY_CHANGE = new RegExp(
+  String.raw`\b(UPDATE|DELETE|INSERT|SHARE|INTO)\b|:=|\b(?!(SELECT|DISTINCT|FROM|JOIN|ON|WHERE|AND|OR|NOT|IN|EXISTS|AS` +
+    String.raw`|COUNT|SUM|MIN|MAX|AVG|COALESCE|CONCAT|LOWER|UPPER|DATE|NOW)\b)[\w$]+\s*\(`,
+);
+
+/** Says what the host's SQL does to a transaction, or throws if it cannot run in one. */
+export function kindOf(sql: string, parameters?: unknown): StatementKind {
+  if (PLAIN_WRITE.test(sql) && !sql.includes(';')) return 'write';
+  // A server runs a versioned comment or passes over it, as its version says.
+  const readings = /\/\*M?!/.test(sql) ? [codeOf(sql, true), codeOf(sql, false)] : [codeOf(sql, false)];
+  const kinds = readings.flatMap((code) => code.split(';')).map((code) => kindOfOne(code, sql, parameters));
+  return KINDS.findLast((kind) => kinds.includes(kind)) ?? 'read';
+}
+
+export function isAllowedInTransaction(sql: string): boolean {
+  try {
+    return !!kindOf(sql);
+  } catch {
+    return false;
+  }
+}
+
+function kindOfOne(part: string, sql: string, parameters: unknown): StatementKind {
+  const code = part.replace(/^[\s(]*(SET\s+STATEMENT\b.*?\bFOR\b[\s(]*)?/s, '').trimEnd();
+  if (code === '') return 'read';
+  if (HOLDS_STATEMENT.test(code)) kindOf(TEXT.exec(sql)?.[0].slice(1, -1) ?? String([parameters].flat()[0]));
+  const verdict = RULES.find(([pattern]) => pattern.test(code))?.[1] ?? { refusal: WOULD_COMMIT };
+  if (typeof verdict === 'string') return verdict === 'read' && MAY_CHANGE.test(code) ? 'write' : verdict;
+  const shown = code.replace(/\s+/g, ' ').slice(0, 60);
+  throw new RefusedInTransactionError(`${shown} is refused inside Orloj's transaction: ${verdict.refusal}`);
+}
+
+/** The statement in capitals, without its comments, its strings and the quotes of its names. */
+function codeOf(sql: string, opensVersioned: boolean): string {
+  return sql
+    .replace(NOT_CODE, (part) => {
+      if (part.startsWith('`')) return ` ${part.slice(1, -1).replace(/\W/g, '_')} `;
+      if (part.startsWith("'") || part.startsWith('"')) return "''";
+      const isCode = opensVersioned && VERSIONED_COMMENT.test(part);
+      return isCode ? ` ${codeOf(part.slice(0, -2).replace(VERSIONED_COMMENT, ''), true)} ` : ' ';
+    })
+    .toUpperCase();
+}
