@@ -1,8 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { Clock } from '../support/clock.js';
-import { errnoOf } from '../support/errors.js';
-import { CORE_MIGRATIONS, createTable } from './core-schema.js';
+import { errnoOf, messageOf } from '../support/errors.js';
 import { Database } from './database.js';
+import { MIGRATIONS } from './migrations/index.js';
+import { type Migration, Schema } from './migrations/schema.js';
 import { NamedLocks } from './named-locks.js';
 import { SideConnection } from './side-connection.js';
 import { NO_SUCH_TABLE, type Sql } from './sql.js';
@@ -22,12 +23,13 @@ export class CoreMigrations {
     this.table = database.table('core_migrations');
   }
 
-  async pending(): Promise<string[]> {
+  /** Names that only a later release knows are passed over, so this one starts beside it during a deploy. */
+  async pending(migrations: readonly Migration[] = MIGRATIONS): Promise<string[]> {
     const applied = await this.database.sql.selectValues<string>(`SELECT name FROM ${this.table}`).catch((error) => {
       if (errnoOf(error) === NO_SUCH_TABLE) return [] as string[];
       throw error;
     });
-    return CORE_MIGRATIONS.map(({ name }) => name).filter((name) => !applied.includes(name));
+    return migrations.map(({ name }) => name).filter((name) => !applied.includes(name));
   }
 
   /** @internal */
@@ -41,8 +43,9 @@ export class CoreMigrations {
   }
 
   /** Applies what is pending, and answers its names. */
-  async run(): Promise<string[]> {
-    return (await this.pending()).length === 0 ? [] : this.exclusively((sql) => this.apply(sql));
+  async run(migrations: readonly Migration[] = MIGRATIONS): Promise<string[]> {
+    if ((await this.pending(migrations)).length === 0) return [];
+    return this.exclusively((sql) => this.apply(migrations, sql));
   }
 
   /** Runs work while no other instance migrates. It waits for one that does. */
@@ -50,21 +53,29 @@ export class CoreMigrations {
     const limits = { idleSeconds: WAIT_SECONDS, answerSeconds: 2 * WAIT_SECONDS };
     const connection = new SideConnection(this.database.connectionOptions, limits);
     try {
-      const key = this.namedLocks.keyOf('orloj.migrations');
-      if ((await connection.sql.selectValue('SELECT GET_LOCK(?, ?)', [key, WAIT_SECONDS])) === 0) {
-        throw new Error('Another instance has been migrating the database for an hour.');
-      }
-      return await work(connection.sql);
+      // All in one turn: between turns a lost connection would open again, without the lock.
+      return await connection.inTurn(async (sql) => {
+        const key = this.namedLocks.keyOf('orloj.migrations');
+        if ((await sql.selectValue('SELECT GET_LOCK(?, ?)', [key, WAIT_SECONDS])) !== 1) {
+          throw new Error('Another instance is still migrating the database. The wait for it is an hour at most.');
+        }
+        return work(sql);
+      });
     } finally {
       await connection.close();
     }
   }
 
-  private async apply(sql: Sql): Promise<string[]> {
-    await sql.execute(createTable(this.table, 'name VARCHAR(191) PRIMARY KEY, applied_at DATETIME(3) NOT NULL'));
-    const pending = await this.pending();
-    for (const migration of CORE_MIGRATIONS.filter(({ name }) => pending.includes(name))) {
-      for (const statement of migration.statements((name) => this.database.table(name))) await sql.execute(statement);
+  private async apply(migrations: readonly Migration[], sql: Sql): Promise<string[]> {
+    const schema = new Schema(sql, (name) => this.database.table(name));
+    await schema.createTable('core_migrations', 'name VARCHAR(191) PRIMARY KEY, applied_at DATETIME(3) NOT NULL');
+    const pending = await this.pending(migrations);
+    for (const migration of migrations.filter(({ name }) => pending.includes(name))) {
+      await migration.apply(schema).catch((cause: unknown) => {
+        throw new Error(`Orloj's migration ${migration.number}, ${migration.name}, stopped: ${messageOf(cause)}`, {
+          cause,
+        });
+      });
       await sql.execute(`INSERT INTO ${this.table} (name, applied_at) VALUES (?, ${this.clock.sql})`, [migration.name]);
     }
     return pending;

@@ -1,0 +1,90 @@
+import type { Migration } from './schema.js';
+
+export const cron: Migration = {
+  number: 1,
+  name: 'cron',
+  async apply(schema) {
+    await schema.createTable(
+      'cron_locks',
+      `name VARCHAR(191) NOT NULL PRIMARY KEY,
+       kind VARCHAR(10) NOT NULL,
+       owner CHAR(36) NOT NULL,
+       holder VARCHAR(255) NOT NULL,
+       connection_id BIGINT UNSIGNED NULL,
+       acquired_at DATETIME(3) NOT NULL,
+       renewed_at DATETIME(3) NOT NULL,
+       expires_at DATETIME(3) NOT NULL`,
+    );
+    await schema.createTable(
+      'cron_tasks',
+      `name VARCHAR(191) NOT NULL PRIMARY KEY,
+       schedule VARCHAR(255) NOT NULL,
+       scheduled_since DATETIME(3) NOT NULL,
+       claimed_for DATETIME(3) NOT NULL,
+       last_success_at DATETIME(3) NULL,
+       paused_at DATETIME(3) NULL,
+       paused_by VARCHAR(191) NULL,
+       resumed_at DATETIME(3) NULL`,
+    );
+    await schema.createTable(
+      'cron_claims',
+      `task VARCHAR(191) NOT NULL,
+       scheduled_for DATETIME(3) NOT NULL,
+       claimed_at DATETIME(3) NOT NULL,
+       PRIMARY KEY (task, scheduled_for)`,
+    );
+    await schema.createTable(
+      'cron_runs',
+      `id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+       task VARCHAR(191) NOT NULL,
+       triggered_by VARCHAR(20) NOT NULL,
+       actor VARCHAR(191) NOT NULL,
+       instance VARCHAR(191) NOT NULL,
+       operation_id CHAR(36) NULL,
+       lock_name VARCHAR(191) NULL,
+       lock_owner CHAR(36) NULL,
+       scheduled_for DATETIME(3) NULL,
+       started_at DATETIME(3) NOT NULL,
+       finished_at DATETIME(3) NULL,
+       status VARCHAR(20) NOT NULL,
+       result TEXT NULL,
+       message VARCHAR(1000) NULL,
+       KEY by_task (task, id),
+       KEY by_status (status, id),
+       KEY by_task_status (task, status, id),
+       KEY by_start (started_at)`,
+    );
+    await schema.createTable(
+      'system_cron_failures',
+      `id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+       queue VARCHAR(191) NOT NULL,
+       item_id VARCHAR(191) NOT NULL,
+       entity VARCHAR(191) NULL,
+       state VARCHAR(20) NOT NULL,
+       failures INT UNSIGNED NOT NULL,
+       error VARCHAR(1000) NOT NULL,
+       next_attempt_at DATETIME(3) NOT NULL,
+       created_at DATETIME(3) NOT NULL,
+       updated_at DATETIME(3) NOT NULL,
+       UNIQUE KEY by_item (queue, item_id),
+       KEY by_state (queue, state, updated_at)`,
+    );
+    await schema.createTable(
+      'notifications',
+      `id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+       type VARCHAR(64) NOT NULL,
+       message TEXT NOT NULL,
+       target_type VARCHAR(64) NULL,
+       target_id VARCHAR(191) NULL,
+       created_at DATETIME(3) NOT NULL,
+       read_at DATETIME(3) NULL,
+       webhook_state VARCHAR(10) NULL,
+       webhook_attempts INT UNSIGNED NOT NULL DEFAULT 0,
+       webhook_due_at DATETIME(3) NULL,
+       webhook_error VARCHAR(100) NULL,
+       KEY by_webhook (webhook_state, webhook_due_at),
+       KEY by_target (target_type, id),
+       KEY by_read (read_at, id)`,
+    );
+  },
+};
