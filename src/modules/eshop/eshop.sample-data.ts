@@ -1,9 +1,10 @@
 import { join } from 'node:path';
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { DateTime } from 'luxon';
 import { Repository } from 'typeorm';
 import { Clock } from '../../core/index.js';
+import { MissingPackageError } from '../shared/index.js';
 import { ProductManager } from './catalogue/product.manager.js';
 import type { VariantInput } from './catalogue/variant-change.js';
 import { ComplaintManager } from './complaint/complaint.manager.js';
@@ -53,7 +54,10 @@ export class EshopSampleData {
     await this.addOrder('CLOCK-OAK', -2);
     await this.addOrder('HOURGLASS', 5);
     await this.addComplaints();
-    await this.addImages();
+    await this.addImages().catch((error: unknown) => {
+      if (!(error instanceof MissingPackageError)) throw error;
+      new Logger('Demo').warn(`The sample products get no images. ${error.message}`);
+    });
     await StagedFile.write(join(this.importFolder.path, 'price-list.csv'), Buffer.from(PRICE_LIST));
   }
 

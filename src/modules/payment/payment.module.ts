@@ -2,7 +2,7 @@ import { Module } from '@nestjs/common';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { provideSettings } from '../../settings/read-settings.js';
 import { EshopModule, Order, OrderLine } from '../eshop/index.js';
-import { MailModule, StandingAlarms } from '../shared/index.js';
+import { MailModule, PackageWaiter, StandingAlarms } from '../shared/index.js';
 import { Calendar } from './calendar.service.js';
 import { DocumentCron } from './document/document.cron.js';
 import { DocumentManager } from './document/document.manager.js';
@@ -52,6 +52,7 @@ export const paymentEntities = [Payment, Invoice, InvoiceSchedule, Supplier, Pay
     InvoiceCounterStore,
     InvoiceIssuer,
     InvoiceMailer,
+    PackageWaiter,
     PaymentInvoicer,
     PaymentManager,
     PaymentSampleData,

@@ -7,6 +7,7 @@ export { MailModule } from './mail/mail.module.js';
 export { type Mail, MAIL_DRAFTS, Mailer } from './mail/mailer.service.js';
 export { type Decimal, decimal, MAX_MONEY, MONEY_COLUMN, sumMoney, toMoney } from './money.js';
 export { IsMoney } from './money.validator.js';
+export { loadOptional, MissingPackageError, PackageWaiter } from './optional-packages.js';
 export { findPage, type Page, PageQuery } from './page.query.js';
 export { readAtMost } from './read-at-most.js';
 export { StandingAlarms } from './standing-alarms.service.js';

@@ -2,11 +2,13 @@ import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { MoreThan, Repository } from 'typeorm';
 import { Batches, type BatchResult, Handles, JobQueueGroup, Operations, UnitOfWork } from '../../../core/index.js';
+import { PackageWaiter } from '../../shared/index.js';
 import { ProductManager } from '../catalogue/product.manager.js';
 import { EshopSettings } from '../eshop.settings.js';
 import { GenerateImageVariants } from './generate-image-variants.job.js';
 import { ImageFiles, VARIANT_FILES } from './image-files.js';
 import { inspectImage } from './inspect-image.js';
+import { loadSharp } from './load-sharp.js';
 import { ProductImage } from './product-image.entity.js';
 
 const SCAN_SIZE = 1000;
@@ -25,6 +27,7 @@ export class ImageManager {
     private readonly jobs: JobQueueGroup,
     private readonly products: ProductManager,
     private readonly files: ImageFiles,
+    private readonly packages: PackageWaiter,
     private readonly settings: EshopSettings,
     @InjectRepository(ProductImage) private readonly images: Repository<ProductImage>,
   ) {}
@@ -56,12 +59,14 @@ export class ImageManager {
   @Handles(GenerateImageVariants)
   async generateVariants({ imageId }: GenerateImageVariants): Promise<void> {
     const image = await this.uow.findOne(ProductImage, { where: { id: imageId }, lock: { mode: 'pessimistic_write' } });
-    if (image) await this.complete(image);
+    if (image) await this.packages.runOrPostpone(GenerateImageVariants, { imageId }, () => this.complete(image));
   }
 
   /** Makes up for jobs that were abandoned, files that were lost, and sizes that are new. */
   async generateMissingVariants(): Promise<BatchResult> {
     await this.markIncomplete();
+    // Without sharp the whole run fails here, and no image is blamed in the ledger.
+    if (await this.images.existsBy({ hasVariants: false })) await loadSharp();
     return this.batches.process({
       queue: 'eshop.image.generate-variants',
       size: this.settings.ESHOP_BATCH_SIZE,

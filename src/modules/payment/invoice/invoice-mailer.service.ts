@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { Repository } from 'typeorm';
 import { Clock, Handles, type JobRun, PermanentError } from '../../../core/index.js';
-import { JobMailer } from '../../shared/index.js';
+import { JobMailer, PackageWaiter } from '../../shared/index.js';
 import { czechAmount, czechDay, variableSymbol } from './czech.js';
 import { Invoice } from './invoice.entity.js';
 import { pdfName, renderInvoice } from './invoice.pdf.js';
@@ -14,10 +14,15 @@ export class InvoiceMailer {
     @InjectRepository(Invoice) private readonly invoices: Repository<Invoice>,
     private readonly mailer: JobMailer,
     private readonly clock: Clock,
+    private readonly packages: PackageWaiter,
   ) {}
 
   @Handles(MailInvoice)
-  async send({ invoiceId }: MailInvoice, run: JobRun): Promise<void> {
+  handle(job: MailInvoice, run: JobRun): Promise<void> {
+    return this.packages.runOrPostpone(MailInvoice, job, () => this.send(job, run));
+  }
+
+  private async send({ invoiceId }: MailInvoice, run: JobRun): Promise<void> {
     const invoice = await this.invoices.findOneBy({ id: invoiceId });
     if (!invoice) throw new PermanentError(`Invoice ${invoiceId} does not exist.`);
     if (invoice.mailedAt) return;

@@ -1,4 +1,4 @@
-import { decimal } from '../../shared/index.js';
+import { decimal, loadOptional } from '../../shared/index.js';
 import { czechAmount, czechDay, variableSymbol } from './czech.js';
 import type { Invoice } from './invoice.entity.js';
 import { chargesVat, type Party } from './party.js';
@@ -20,7 +20,7 @@ export function pdfName(invoice: Invoice): string {
 /** Reads nothing but the invoice, so it prints the same content at any later time. */
 export async function renderInvoice(invoice: Invoice): Promise<Buffer> {
   // pdfkit is large, and most commands never print.
-  const { Sheet } = await import('./sheet.js');
+  const { Sheet } = await loadOptional('Invoice PDFs', 'pdfkit@0.21 dejavu-fonts-ttf@2', () => import('./sheet.js'));
   const sheet = new Sheet(`Faktura ${invoice.number}`);
   const title = chargesVat(invoice.supplier) ? 'Faktura – daňový doklad' : 'Faktura';
   sheet.row(WHOLE, [`${title} č. ${invoice.number}`], { size: 17, bold: true });
