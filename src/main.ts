@@ -5,9 +5,7 @@ import { migratedApp, withApp } from './backend/command-app.js';
 import { demo } from './backend/demo/demo.js';
 import { serve } from './backend/serve.js';
 import { stopSignal } from './backend/stop-signal.js';
-import { exitWithError } from './core/cli/output.js';
-import { createCli } from './core/cli/run-cli.js';
-import { messageOf } from './core/support/errors.js';
+import { createCli, exitWithError, messageOf } from './core/index.js';
 import { BackendSettings } from './settings/backend.settings.js';
 import { readSettings } from './settings/read-settings.js';
 

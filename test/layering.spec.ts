@@ -17,6 +17,8 @@ const REFUSED = [
   ['core/cron/b.ts', '../index.js'],
   ['core/admin/b.ts', '../../modules/index.js'],
   ['core/b.ts', '../settings/backend.settings.js'],
+  ['backend/b.ts', '../core/cli/cli-app.js'],
+  ['b.ts', './core/support/errors.js'],
   ['modules/bazaar/advert/b.ts', '../../../core/locks/cron-lock-manager.js'],
 ];
 

@@ -1,6 +1,6 @@
 import type { Type } from '@nestjs/common';
 import { AppModule } from '../app.module.js';
-import { appFrom, type AppNeeds } from '../core/cli/cli-app.js';
+import { appFrom, type AppNeeds } from '../core/index.js';
 import { BackendSettings } from '../settings/backend.settings.js';
 import { readSettings } from '../settings/read-settings.js';
 import { migrate } from './migrate.js';

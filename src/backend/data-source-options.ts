@@ -1,5 +1,5 @@
 import type { DataSourceOptions } from 'typeorm';
-import { type MysqlOptions, parseDatabaseUrl } from '../core/database/database-url.js';
+import { type MysqlOptions, parseDatabaseUrl } from '../core/index.js';
 import { domainModules } from '../modules/index.js';
 import type { BackendSettings } from '../settings/backend.settings.js';
 import { splitUrls } from '../settings/is-database-url.decorator.js';

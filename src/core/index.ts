@@ -32,3 +32,21 @@ export { Clock } from './support/clock.js';
 export { PermanentError } from './support/errors.js';
 export { operationIds, OrlojLogger } from './support/logger.js';
 export type { OrlojOptions } from './support/options.js';
+
+// For the backend in this package. They are left out of the published types, and may change in any release.
+/** @internal */
+export { appFrom, type AppNeeds, shellActor } from './cli/cli-app.js';
+/** @internal */
+export { exitWithError } from './cli/output.js';
+/** @internal */
+export { createCli } from './cli/run-cli.js';
+/** @internal */
+export { RunHistory } from './cron/run-history.js';
+/** @internal */
+export { TaskRegistry } from './cron/task.registry.js';
+/** @internal */
+export { TaskRunner } from './cron/task.runner.js';
+/** @internal */
+export { type MysqlOptions, parseDatabaseUrl } from './database/database-url.js';
+/** @internal */
+export { messageOf } from './support/errors.js';

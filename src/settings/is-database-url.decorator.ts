@@ -1,5 +1,5 @@
 import { ValidateBy } from 'class-validator';
-import { parseDatabaseUrl } from '../core/database/database-url.js';
+import { parseDatabaseUrl } from '../core/index.js';
 
 /** With `list`, it takes several URLs with commas between them. */
 export function IsDatabaseUrl({ list = false }: { list?: boolean } = {}): PropertyDecorator {

@@ -1,10 +1,6 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { shellActor } from '../../core/cli/cli-app.js';
-import { RunHistory } from '../../core/cron/run-history.js';
-import { TaskRegistry } from '../../core/cron/task.registry.js';
-import { TaskRunner } from '../../core/cron/task.runner.js';
-import { JobQueueGroup, Operations } from '../../core/index.js';
+import { JobQueueGroup, Operations, RunHistory, shellActor, TaskRegistry, TaskRunner } from '../../core/index.js';
 import { ProductManager } from '../../modules/eshop/catalogue/product.manager.js';
 import { ImageFiles } from '../../modules/eshop/image/image-files.js';
 import { ProductImage } from '../../modules/eshop/image/product-image.entity.js';

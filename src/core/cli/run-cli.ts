@@ -7,7 +7,7 @@ import { addCronCommands } from './cron.commands.js';
 import { addJobsCommands } from './jobs.commands.js';
 import { exitWithError } from './output.js';
 
-/** The `cron` and `jobs` commands, as a commander program to which a host can add its own. */
+/** @internal The `cron` and `jobs` commands, as a commander program to which the backend adds its own. */
 export function createCli(source: RootModuleSource): Command {
   const program = new Command().showHelpAfterError();
   const withApp = appFrom(source);
