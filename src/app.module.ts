@@ -1,5 +1,4 @@
 import { Module } from '@nestjs/common';
-import { ScheduleModule } from '@nestjs/schedule';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { createDataSource } from './backend/create-data-source.js';
 import { dataSourceOptions } from './backend/data-source-options.js';
@@ -12,7 +11,6 @@ import { SettingsModule } from './settings/settings.module.js';
 @Module({
   imports: [
     SettingsModule,
-    ScheduleModule.forRoot(),
     TypeOrmModule.forRootAsync({
       inject: [BackendSettings],
       useFactory: (settings: BackendSettings) => ({ ...dataSourceOptions(settings), retryAttempts: 1 }),

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { cpSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createTempDir, onCleanup, TestProcess } from '../support/index.js';
 
@@ -39,6 +39,18 @@ export class Project {
   async install(...packages: string[]): Promise<void> {
     if (readdirSync(this.dir).length === 0) this.write('package.json', { private: true });
     await this.run('npm', 'install', '--save-exact', '--prefer-offline', '--no-audit', '--no-fund', ...packages);
+  }
+
+  /** What is installed. The size is the sum of the files' lengths, which is the same on every file system. */
+  installed(): { packages: string[]; megabytes: number; native: string[] } {
+    const { packages } = JSON.parse(readFileSync(join(this.dir, 'node_modules/.package-lock.json'), 'utf8'));
+    const entries = readdirSync(join(this.dir, 'node_modules'), { recursive: true, withFileTypes: true });
+    const files = entries.filter((entry) => entry.isFile()).map(({ parentPath, name }) => join(parentPath, name));
+    return {
+      packages: Object.keys(packages).map((path) => path.replace('node_modules/', '')),
+      megabytes: files.reduce((sum, file) => sum + statSync(file).size, 0) / 1e6,
+      native: files.filter((file) => /\.(node|so[.\d]*|dylib|dll|gyp)$/.test(file)),
+    };
   }
 
   /** Compiles the blank app with the project's own TypeScript, and answers the folder that holds the result. */

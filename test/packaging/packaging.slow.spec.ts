@@ -1,7 +1,7 @@
 import { jest } from '@jest/globals';
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, symlinkSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { cpSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
 import { createDatabase, waitFor } from '../support/index.js';
 import { interrupt, type ModuleFormat, type Platform, Project } from './host-project.js';
 
@@ -44,8 +44,17 @@ beforeAll(async () => {
   packedFiles = (await source.run('tar', '-tzf', tarball)).trim().split('\n');
 });
 
-async function expectDemoToRun(project: Project): Promise<void> {
+async function startDemo(project: Project) {
   const demo = project.spawn('npx', ['orloj', 'demo'], { PORT: '0' });
+  const [, authorization, url] = await demo.waitForLine(/curl -H 'Authorization: (.+)' (\S+\/admin)\//);
+  const headers = { authorization: authorization!, 'content-type': 'application/json' };
+  const admin = (path: string, body?: object): Promise<Omit<Response, 'json'> & { json(): Promise<any> }> =>
+    fetch(`${url}/${path}`, { headers, ...(body && { method: 'POST', body: JSON.stringify(body) }) });
+  return { demo, admin };
+}
+
+async function expectDemoToRun(project: Project): Promise<void> {
+  const { demo } = await startDemo(project);
   const [, authorization, url] = await demo.waitForLine(/curl -H 'Authorization: (.+)' (\S+\/cron\/\S+)/);
 
   const response = await fetch(url!, { headers: { authorization: authorization! } });
@@ -86,11 +95,31 @@ function runsBlankApps(project: () => Project, apps: [ModuleFormat, Platform][])
   });
 }
 
-function runsUnderJest(project: () => Project): void {
-  it("runs the host's tests under Jest in CommonJS mode", async () => {
-    const folder = await project().buildBlankApp('CommonJS with node10 resolution', 'Express', ['shop.test.ts']);
-    const results = await project().run('npx', 'jest', '--json', '-c', `${folder}/package.json`, 'dist/shop.test.js');
+function runsUnderJest(project: () => Project, format: ModuleFormat = 'CommonJS with node10 resolution'): void {
+  it(`runs the host's tests under Jest in ${format}`, async () => {
+    const folder = await project().buildBlankApp(format, 'Express', ['shop.test.ts']);
+    const jest = [...(format === 'ESM' ? ['--experimental-vm-modules'] : []), 'node_modules/jest/bin/jest.js'];
+    const results = await project().run('node', ...jest, '--json', '-c', `${folder}/package.json`, 'dist/shop.test.js');
     expect(JSON.parse(results)).toMatchObject({ numPassedTests: 1, success: true });
+  });
+}
+
+function givesOneOrloj(project: () => Project): void {
+  const required = "const required = ['orloj', 'orloj/testing'].map(createRequire(import.meta.url));";
+  const imported = "const imported = [await import('orloj'), await import('orloj/testing')];";
+
+  it.each([
+    ['require', required + imported],
+    ['import', imported + required],
+  ])('gives one Orloj to a host that loads both entries, with %s first', async (_, loading) => {
+    const script = `import { createRequire } from 'node:module'; ${loading}
+      const isSame = ([name, value], entry) => [name, required[entry][name] === value];
+      console.log(JSON.stringify(imported.flatMap((all, entry) => Object.entries(all).map((one) => isSame(one, entry)))));`;
+
+    const same = Object.fromEntries(JSON.parse(await project().run('node', '--input-type=module', '-e', script)));
+
+    expect(same).toMatchObject({ OrlojModule: true, Job: true, OrlojTester: true });
+    expect(Object.values(same)).not.toContain(false);
   });
 }
 
@@ -105,10 +134,81 @@ function hostWith(packages: string[], orloj: () => string): () => Project {
   return () => project;
 }
 
-it('packs compiled code, the types of the core, and nothing else', () => {
-  const expected = /^package\/(package\.json|README\.md|LICENSE|dist\/(src\/.+\.js|(src\/core|commonjs)\/.+))$/;
-  expect(packedFiles.filter((file) => !expected.test(file) || file.includes('.spec.'))).toEqual([]);
-  expect(packedFiles).toContain('package/dist/src/core/testing/index.d.ts');
+it('packs compiled code, the public types, the docs, and nothing else', () => {
+  const expected = /^package\/(package\.json|(README|CHANGELOG)\.md|LICENSE|docs\/.+|dist\/(src|commonjs|vendor)\/.+)$/;
+  const unwanted = /\.spec\.|(modules|backend|settings)\/.*\.d\.ts$/;
+  expect(packedFiles.filter((file) => !expected.test(file) || unwanted.test(file))).toEqual([]);
+  expect(packedFiles).toContain('package/docs/installing.md');
+});
+
+describe('from the tarball, in an app that has only Nest 12 and TypeORM', () => {
+  let project: Project;
+  let before: ReturnType<Project['installed']>;
+  const read = (file: string) => readFileSync(join(project.dir, 'node_modules/orloj', file), 'utf8');
+
+  beforeAll(async () => {
+    project = new Project();
+    const peers = ['typeorm@1', 'mysql2@3', 'rxjs@7', 'reflect-metadata@0.2'];
+    await project.install(...nest('12', 'common', 'core', 'platform-express', 'typeorm'), ...peers);
+    before = project.installed();
+    await project.install(tarball);
+  });
+
+  it('adds at most 15 packages and 15 MB, none of them native', () => {
+    const after = project.installed();
+    const added = after.packages.filter((name) => !before.packages.includes(name));
+    const megabytes = after.megabytes - before.megabytes;
+    process.stderr.write(`Orloj adds ${megabytes.toFixed(1)} MB in ${added.length} packages: ${added.join(', ')}\n`);
+
+    expect(added).toContain('orloj');
+    expect(added.length).toBeLessThanOrEqual(15);
+    expect(megabytes).toBeLessThanOrEqual(15);
+    expect(after.native).toEqual(before.native);
+  });
+
+  it('holds the licence of each library in its bundles', () => {
+    const bundles = packedFiles
+      .filter((file) => /vendor\/.*js$/.test(file))
+      .map((file) => read(relative('package', file)));
+    // esbuild names the source above each part of a bundle.
+    const bundled = new Set(
+      bundles.join('\n').match(/(?<=^\/\/ .*node_modules\/)(@[^/]+\/)?[^/]+(?!.*node_modules)(?=\/)/gm),
+    );
+    const notices = read('dist/vendor/LICENSES.txt').split(/\n+={80}\n+/);
+
+    expect([...bundled]).toEqual(expect.arrayContaining(['luxon', 'nodemailer']));
+    const licensed = notices.filter((text) => text.length > 400).map((text) => text.split(' ')[0]);
+    expect([...bundled].filter((name) => !licensed.includes(name))).toEqual([]);
+  });
+
+  it('keeps what is internal out of the types', () => {
+    expect(read('dist/src/core/index.d.ts')).toContain('runCli');
+    expect(read('dist/src/core/index.d.ts')).not.toContain('createCli');
+  });
+
+  givesOneOrloj(() => project);
+
+  it("runs the demo, and keeps invoices' mail until the optional packages are installed", async () => {
+    const without = await startDemo(project);
+    await without.demo.waitForLine(/no images.*`npm install sharp@\S+`/);
+    const [, packages] = await without.demo.waitForLine(/Invoice PDFs.*`npm install (.+)`/);
+    expect((await without.admin('payment/invoices/1/pdf')).status).toBe(503);
+    expect((await without.admin('jobs?state=nonsense')).status).toBe(400);
+    const imported = await without.admin('tasks/run', { task: 'eshop/product-import/run' });
+    expect(await imported.json()).toMatchObject({ status: 'ok' });
+    const waiting = await waitFor(async () => {
+      const { items } = await (await without.admin('jobs?type=payment.mail-invoice&state=delayed')).json();
+      return items[0];
+    });
+    await interrupt(without.demo);
+
+    await project.install(...packages!.split(' '));
+    const { demo, admin } = await startDemo(project);
+    expect((await admin(`jobs/${waiting.id}/retry`, {})).ok).toBe(true);
+
+    await waitFor(async () => (await (await admin(`payment/invoices/${waiting.params.invoiceId}`)).json()).mailedAt);
+    await interrupt(demo);
+  });
 });
 
 describe('from the tarball, on the oldest Nest 11, TypeORM 0.3 and other peers', () => {
@@ -138,6 +238,8 @@ describe('from the tarball, on the newest Nest 11 and TypeORM 0.3, with the othe
   const project = hostWith(
     [
       ...nest('11', 'common', 'core', 'platform-fastify', 'typeorm', 'testing'),
+      '@nestjs/schedule@6',
+      'class-validator@0.15',
       'typeorm@0.3',
       'mysql2@3',
       'typescript@5',
@@ -149,29 +251,38 @@ describe('from the tarball, on the newest Nest 11 and TypeORM 0.3, with the othe
 
   it('runs the demo', () => expectDemoToRun(project()));
   runsBlankApps(project, [['ESM', 'Fastify']]);
+  givesOneOrloj(project);
   runsUnderJest(project);
 });
 
 describe('from the tarball, on the oldest Nest 12 and TypeORM 1', () => {
   const project = hostWith(
     [
-      ...nest('12.0.1', 'common', 'core', 'platform-fastify', 'typeorm'),
+      ...nest('12.0.1', 'common', 'core', 'platform-fastify', 'typeorm', 'testing'),
       '@nestjs/schedule@12.0.0',
+      'class-validator@0.15',
       'typeorm@1.0.0',
       'typescript@6',
+      'jest@30',
+      '@types/jest@30',
     ],
     () => tarball,
   );
 
   it('runs the demo', () => expectDemoToRun(project()));
   runsBlankApps(project, [['CommonJS', 'Fastify']]);
+  runsUnderJest(project, 'ESM');
 });
 
 describe('from a git URL, in a folder without Nest', () => {
   const project = hostWith(['typescript@6'], () => gitUrl);
 
   it('runs the demo', () => expectDemoToRun(project()));
-  runsBlankApps(project, [['ESM', 'Express']]);
+
+  describe('with what the app itself imports', () => {
+    beforeAll(() => project().install('@nestjs/schedule@12', 'class-validator@0.15'));
+    runsBlankApps(project, [['ESM', 'Express']]);
+  });
 
   it('loads nothing of the backend with the core', async () => {
     const hook = `export const load = (url, context, next) => (fs.writeSync(1, url + '\\n'), next(url));
@@ -182,7 +293,7 @@ describe('from a git URL, in a folder without Nest', () => {
 
     expect(loaded).toContainEqual(expect.stringContaining('orloj/dist/src/core/orloj.module.js'));
     const unwanted =
-      /orloj\/dist\/src\/(?!core\/)|core\/testing|sharp|pdfkit|nodemailer|bullmq|nestjs\/(schedule|platform)/;
+      /orloj\/dist\/src\/(?!core\/)|testing\/|sharp|pdfkit|nodemailer|bullmq|nestjs\/(schedule|platform)/;
     expect(loaded.filter((url) => unwanted.test(url))).toEqual([]);
   });
 });
