@@ -6,6 +6,7 @@ import {
   UsePipes,
   ValidationPipe,
 } from '@nestjs/common';
+import { validate } from 'class-validator';
 import { OwnController } from '../support/own-routes.js';
 import { AdminGuard } from './admin.guard.js';
 import { AuditInterceptor } from './audit.interceptor.js';
@@ -18,7 +19,15 @@ export function AdminController(path: string): ClassDecorator {
   return applyDecorators(
     OwnController('admin', path),
     UseGuards(AdminGuard),
-    UsePipes(new ValidationPipe({ transform: true, whitelist: true, forbidNonWhitelisted: true })),
+    // Left to itself, Nest looks for the app's class-validator, and the app may have none.
+    UsePipes(
+      new ValidationPipe({
+        transform: true,
+        whitelist: true,
+        forbidNonWhitelisted: true,
+        validatorPackage: { validate },
+      }),
+    ),
     UseInterceptors(AuditInterceptor, ClassSerializerInterceptor),
   );
 }
