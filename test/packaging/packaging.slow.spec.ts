@@ -196,6 +196,10 @@ describe('from the tarball, in an app that has only Nest 12 and TypeORM', () => 
     expect((await without.admin('jobs?state=nonsense')).status).toBe(400);
     const imported = await without.admin('tasks/run', { task: 'eshop/product-import/run' });
     expect(await imported.json()).toMatchObject({ status: 'ok' });
+    const images = await without.admin('tasks/run', { task: 'eshop/image/generate-variants' });
+    expect(await images.text()).toContain('npm install sharp@');
+    const blamed = await without.admin('ledger?queue=eshop.image.generate-variants');
+    expect(await blamed.json()).toMatchObject({ items: [] });
     const waiting = await waitFor(async () => {
       const { items } = await (await without.admin('jobs?type=payment.mail-invoice&state=delayed')).json();
       return items[0];

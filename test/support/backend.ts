@@ -27,15 +27,16 @@ export type TestBackend = Awaited<ReturnType<typeof startBackend>>;
 /** The whole backend in this process, migrated and listening. It is closed at clean-up. */
 export async function startBackend({
   override = (builder) => builder,
+  imports = [],
   ...options
-}: BackendOptions & { override?: (builder: TestingModuleBuilder) => TestingModuleBuilder } = {}) {
+}: BackendOptions & { imports?: Type[]; override?: (builder: TestingModuleBuilder) => TestingModuleBuilder } = {}) {
   const site = await createSite(options);
   await migrate(site.env);
   const { SCHEDULES, WORKER, JOB_RUN_RATE } = site.env;
   const hasBackground = SCHEDULES !== 'off' || WORKER !== 'off' || JOB_RUN_RATE !== '0';
   const root = hasBackground
-    ? { imports: [AppModule], providers: [OrlojTester] }
-    : { imports: [AppModule, OrlojTestingModule] };
+    ? { imports: [AppModule, ...imports], providers: [OrlojTester] }
+    : { imports: [AppModule, ...imports, OrlojTestingModule] };
   const module = await withEnv(site.env, () => override(Test.createTestingModule(root)).compile());
   const app = module.createNestApplication();
   onCleanup(() => app.close());
