@@ -5,7 +5,7 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build
-# Nest, TypeORM and the Redis client are peers as well as development dependencies, so --omit=dev would drop them.
+# Every peer stays, the optional ones too. They are also development dependencies, so --omit=dev would drop them.
 RUN npm pkg delete devDependencies peerDependenciesMeta && npm prune --ignore-scripts --no-audit --no-fund
 
 FROM node:22-bookworm-slim
@@ -14,6 +14,7 @@ WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist/src dist/src
+COPY --from=build /app/dist/vendor dist/vendor
 RUN install -d -o node -g node /data
 # The image's `node` user, by number, so that Kubernetes' runAsNonRoot can check it.
 USER 1000:1000
