@@ -7,7 +7,7 @@ import { cpus } from 'node:os';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { createConnection } from 'mysql2/promise';
-import { createDatabaseOn, PrivateDatabaseServer } from '../dist/src/core/testing/database/index.js';
+import { createDatabaseOn, PrivateDatabaseServer } from '../dist/src/testing/database/index.js';
 
 const [small = 100_000, large = 1_000_000, rounds = 3] = process.argv.slice(2).map(Number);
 const MAX_MEGABYTES = 250;

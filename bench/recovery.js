@@ -6,7 +6,7 @@ import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { MoreThan } from 'typeorm';
 import { Batches } from '../dist/src/core/index.js';
-import { createDatabaseOn } from '../dist/src/core/testing/database/index.js';
+import { createDatabaseOn } from '../dist/src/testing/database/index.js';
 import { createApp } from './queues/nest-app.js';
 import { SERVERS } from './queues/servers.js';
 import { open } from './queues/systems/orloj.js';

@@ -11,7 +11,7 @@ const options = {
   noEmit: true,
   declaration: false,
   isolatedModules: false,
-  paths: { orloj: [resolve('src/core/index.ts')], 'orloj/testing': [resolve('src/core/testing/index.ts')] },
+  paths: { orloj: [resolve('src/core/index.ts')], 'orloj/testing': [resolve('src/testing/index.ts')] },
 };
 
 const modules = new Map();

@@ -8,7 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { parseArgs } from 'node:util';
-import { createDatabaseOn, PrivateDatabaseServer } from '../../dist/src/core/testing/database/index.js';
+import { createDatabaseOn, PrivateDatabaseServer } from '../../dist/src/testing/database/index.js';
 import { FORMATS, writeProductFile } from './product-files.js';
 
 const TARGETS = { megabytes: 300, growth: 12, perSecond: 3000 };

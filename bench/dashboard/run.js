@@ -10,7 +10,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { createConnection } from 'mysql2/promise';
-import { createDatabaseOn, PrivateDatabaseServer } from '../../dist/src/core/testing/database/index.js';
+import { createDatabaseOn, PrivateDatabaseServer } from '../../dist/src/testing/database/index.js';
 import { fill } from './fill.js';
 
 const [jobs = 1_000_000, runs = 1_000_000, rounds = 10] = process.argv.slice(2).map(Number);

@@ -2,7 +2,7 @@
 // Usage: npm run bench -- [--json] [--rounds 3] [--only drain,insert] [--systems orloj,bullmq]
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { createDatabaseOn } from '../../dist/src/core/testing/database/index.js';
+import { createDatabaseOn } from '../../dist/src/testing/database/index.js';
 import { SERVERS } from './servers.js';
 import { median, startTrial } from './trial-process.js';
 

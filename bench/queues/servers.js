@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { PrivateDatabaseServer } from '../../dist/src/core/testing/database/index.js';
+import { PrivateDatabaseServer } from '../../dist/src/testing/database/index.js';
 
 // Every server is reached over loopback TCP, and syncs its log before it acknowledges a write.
 export const SERVERS = {

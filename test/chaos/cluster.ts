@@ -1,7 +1,7 @@
 import { openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createConnection } from 'mysql2/promise';
-import { createDatabaseOn, PrivateDatabaseServer } from '../../src/core/testing/database/index.js';
+import { createDatabaseOn, PrivateDatabaseServer } from '../../src/testing/database/index.js';
 import { RedisServer } from '../support/redis.js';
 import { Instance } from './instance.js';
 import { SCHEMA } from './schema.js';

@@ -46,7 +46,7 @@ import {
   UnitOfWork,
 } from '../../src/core/index.js';
 import type { CronRun, OrlojOptions } from '../../src/core/index.js';
-import { OrlojTester, OrlojTestingModule } from '../../src/core/testing/index.js';
+import { OrlojTester, OrlojTestingModule } from '../../src/testing/index.js';
 import { FastifyAdapter } from '../support/fastify.js';
 import { createDatabase, onCleanup } from '../support/index.js';
 

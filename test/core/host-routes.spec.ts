@@ -6,7 +6,7 @@ import supertest from 'supertest';
 import { DataSource } from 'typeorm';
 import { AdminController, CronAction, CronController, OrlojModule } from '../../src/core/index.js';
 import type { OrlojOptions } from '../../src/core/index.js';
-import { OrlojTestingModule } from '../../src/core/testing/index.js';
+import { OrlojTestingModule } from '../../src/testing/index.js';
 import { FastifyAdapter } from '../support/fastify.js';
 import { createDatabase, onCleanup } from '../support/index.js';
 

@@ -7,7 +7,7 @@ import { getDataSourceToken, TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
 import { CoreMigrations } from '../../src/core/database/core-migrations.js';
 import { CronAction, CronController, Locked, OncePerCluster, OrlojModule } from '../../src/core/index.js';
-import { OrlojTestingModule } from '../../src/core/testing/index.js';
+import { OrlojTestingModule } from '../../src/testing/index.js';
 import { startHostApp } from '../support/host-app.js';
 import { createDatabase, onCleanup, waitFor } from '../support/index.js';
 import type { TestDatabase } from '../support/index.js';

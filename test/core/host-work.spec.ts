@@ -20,7 +20,7 @@ import {
   OrlojModule,
 } from '../../src/core/index.js';
 import type { CronRun } from '../../src/core/index.js';
-import { OrlojTester, OrlojTestingModule } from '../../src/core/testing/index.js';
+import { OrlojTester, OrlojTestingModule } from '../../src/testing/index.js';
 import { FastifyAdapter } from '../support/fastify.js';
 import { gate, startHostApp } from '../support/host-app.js';
 import type { HostApp, HostOptions } from '../support/host-app.js';

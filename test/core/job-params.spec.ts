@@ -3,7 +3,7 @@ import { Transform, Type } from 'class-transformer';
 import { Allow } from 'class-validator';
 import { Handles, Job, JobQueueGroup } from '../../src/core/index.js';
 import type { JobRun } from '../../src/core/index.js';
-import { OrlojTester, OrlojTestingModule } from '../../src/core/testing/index.js';
+import { OrlojTester, OrlojTestingModule } from '../../src/testing/index.js';
 import { startHostApp } from '../support/host-app.js';
 import type { HostApp } from '../support/host-app.js';
 

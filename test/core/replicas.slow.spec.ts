@@ -4,7 +4,7 @@ import { createConnection } from 'mysql2/promise';
 import { DataSource } from 'typeorm';
 import { parseDatabaseUrl } from '../../src/core/database/database-url.js';
 import { Handles, Job, JobQueueGroup, JobRunner } from '../../src/core/index.js';
-import type { PrivateDatabaseServer } from '../../src/core/testing/database/index.js';
+import type { PrivateDatabaseServer } from '../../src/testing/database/index.js';
 import { Note } from '../fixtures/note.entity.js';
 import { createSite } from '../support/backend.js';
 import { startHostApp } from '../support/host-app.js';

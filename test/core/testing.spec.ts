@@ -13,7 +13,7 @@ import {
   UnitOfWork,
 } from '../../src/core/index.js';
 import type { CronRun } from '../../src/core/index.js';
-import { OrlojTester, OrlojTestingModule } from '../../src/core/testing/index.js';
+import { OrlojTester, OrlojTestingModule } from '../../src/testing/index.js';
 import { startHostApp } from '../support/host-app.js';
 import type { HostApp } from '../support/host-app.js';
 

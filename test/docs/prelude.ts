@@ -19,7 +19,7 @@ export { Exclude, Type } from 'class-transformer';
 export { IsEmail, IsInt, IsOptional, IsString, Max, Min } from 'class-validator';
 export { DataSource, LessThan, Repository } from 'typeorm';
 export * from '../../src/core/index.js';
-export * from '../../src/core/testing/index.js';
+export * from '../../src/testing/index.js';
 
 export declare class AppModule {}
 export declare class ConfigService {

@@ -6,7 +6,7 @@ import supertest from 'supertest';
 import { AppModule } from '../../src/app.module.js';
 import { migrate } from '../../src/backend/migrate.js';
 import { Operations } from '../../src/core/index.js';
-import { OrlojTester, OrlojTestingModule } from '../../src/core/testing/index.js';
+import { OrlojTester, OrlojTestingModule } from '../../src/testing/index.js';
 import { createTempDir, onCleanup } from './cleanup.js';
 import { createDatabase } from './database.js';
 import type { TestDatabase } from './database.js';

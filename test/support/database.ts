@@ -1,8 +1,8 @@
 import { createPool } from 'mysql2/promise';
 import type { MysqlOptions } from '../../src/core/database/database-url.js';
-import { PrivateDatabaseServer } from '../../src/core/testing/database/index.js';
-import type { PrivateDatabaseServerOptions } from '../../src/core/testing/database/index.js';
-import { startTestDatabase } from '../../src/core/testing/index.js';
+import { PrivateDatabaseServer } from '../../src/testing/database/index.js';
+import type { PrivateDatabaseServerOptions } from '../../src/testing/database/index.js';
+import { startTestDatabase } from '../../src/testing/index.js';
 import { onCleanup } from './cleanup.js';
 
 export interface TestDatabase {

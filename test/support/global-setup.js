@@ -4,7 +4,7 @@ export default async function globalSetup() {
   await transpile(['ormconfig.ts', 'src', 'test/fixtures', 'test/support']);
   if (process.env.TEST_DATABASE_URL) return;
 
-  const { PrivateDatabaseServer } = await import('../../.build/src/core/testing/database/index.js');
+  const { PrivateDatabaseServer } = await import('../../.build/src/testing/database/index.js');
   globalThis.databaseServer = await PrivateDatabaseServer.start({
     args: [
       '--innodb-flush-log-at-trx-commit=0',

@@ -1,5 +1,5 @@
 import { DataSource } from 'typeorm';
-import type { PrivateDatabaseServer } from '../../src/core/testing/database/index.js';
+import type { PrivateDatabaseServer } from '../../src/testing/database/index.js';
 import { Note } from '../fixtures/note.entity.js';
 import { createDatabase } from './database.js';
 import { runScript, spawnScript } from './process.js';

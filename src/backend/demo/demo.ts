@@ -1,5 +1,5 @@
 import { join, relative, resolve } from 'node:path';
-import { createDatabaseOn, PrivateDatabaseServer } from '../../core/testing/database/index.js';
+import { createDatabaseOn, PrivateDatabaseServer } from '../../testing/database/index.js';
 import { BackendSettings } from '../../settings/backend.settings.js';
 import { readSettings } from '../../settings/read-settings.js';
 import { withApp } from '../command-app.js';

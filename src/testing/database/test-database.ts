@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { type MysqlOptions, parseDatabaseUrl } from '../../database/database-url.js';
+import { type MysqlOptions, parseDatabaseUrl } from '../../core/database/database-url.js';
 import { createDatabaseOn, dropDatabaseOn } from './databases.js';
 import { PrivateDatabaseServer } from './private-database-server.js';
 

@@ -1,15 +1,15 @@
 import { Injectable, type Type } from '@nestjs/common';
-import type { Answer } from '../cron/answer.js';
-import { Scheduler } from '../cron/scheduler.js';
-import { TaskRegistry } from '../cron/task.registry.js';
-import { TaskRunner } from '../cron/task.runner.js';
-import { JobQueueGroup } from '../jobs/job-queue-group.js';
-import { JobType } from '../jobs/job-type.js';
-import { JobRunner } from '../jobs/job.runner.js';
-import type { FinishedJob, RunSummary } from '../jobs/work-plan.js';
-import { Operations } from '../operation/operations.js';
-import { Clock } from '../support/clock.js';
-import type { Duration } from '../support/duration.js';
+import type { Answer } from '../core/cron/answer.js';
+import { Scheduler } from '../core/cron/scheduler.js';
+import { TaskRegistry } from '../core/cron/task.registry.js';
+import { TaskRunner } from '../core/cron/task.runner.js';
+import { JobQueueGroup } from '../core/jobs/job-queue-group.js';
+import { JobType } from '../core/jobs/job-type.js';
+import { JobRunner } from '../core/jobs/job.runner.js';
+import type { FinishedJob, RunSummary } from '../core/jobs/work-plan.js';
+import { Operations } from '../core/operation/operations.js';
+import { Clock } from '../core/support/clock.js';
+import type { Duration } from '../core/support/duration.js';
 
 export interface DrainOptions {
   /** Default: every type that has a handler. */

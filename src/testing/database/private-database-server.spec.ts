@@ -7,7 +7,7 @@ import {
   spawnScript,
   startDatabaseServer,
   waitFor,
-} from '../../../../test/support/index.js';
+} from '../../../test/support/index.js';
 
 const socketOf = (url: string) => new URL(url).searchParams.get('socketPath')!;
 const connect = async (url: string) => (await createConnection(url)).end();

@@ -1,11 +1,11 @@
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { CronLifecycle } from '../cron/cron.lifecycle.js';
-import { Scheduler } from '../cron/scheduler.js';
-import { CoreMigrations } from '../database/core-migrations.js';
-import { Database } from '../database/database.js';
-import { WorkerPresence } from '../jobs/mysql/worker-presence.js';
-import { Operations } from '../operation/operations.js';
+import { CronLifecycle } from '../core/cron/cron.lifecycle.js';
+import { Scheduler } from '../core/cron/scheduler.js';
+import { CoreMigrations } from '../core/database/core-migrations.js';
+import { Database } from '../core/database/database.js';
+import { WorkerPresence } from '../core/jobs/mysql/worker-presence.js';
+import { Operations } from '../core/operation/operations.js';
 
 type Watcher = (databaseName: string | undefined, drop: () => Promise<void>) => Promise<void>;
 
