@@ -4,21 +4,21 @@ import { dirname, join, resolve } from 'node:path';
 import { createTempDir } from './support/index.js';
 
 const ALLOWED = [
-  ['core/database/a.ts', '../support/clock.js'],
-  ['core/jobs/stores/a.ts', '../../deferred/deferred-updates.js'],
+  ['core/database/a.ts', '../runtime/clock.js'],
+  ['core/jobs/stores/a.ts', '../../operations/deferred-updates.js'],
   ['core/cli/a.ts', '../jobs/job-runner.js'],
   ['modules/bazaar/advert/a.ts', '../../../core/index.js'],
   ['modules/bazaar/a.spec.ts', '../../core/jobs/job-runner.js'],
 ];
 const REFUSED = [
-  ['core/support/b.ts', '../database/unit-of-work.js'],
-  ['core/deferred/b.ts', '../jobs/job-queue-group.js'],
+  ['core/runtime/b.ts', '../database/unit-of-work.js'],
+  ['core/operations/b.ts', '../jobs/job-queue-group.js'],
   ['core/jobs/stores/b.ts', '../../cron/cron-registry.js'],
   ['core/cron/b.ts', '../index.js'],
   ['core/admin/b.ts', '../../modules/index.js'],
   ['core/b.ts', '../settings/backend.settings.js'],
   ['backend/b.ts', '../core/cli/cli-app.js'],
-  ['b.ts', './core/support/errors.js'],
+  ['b.ts', './core/runtime/errors.js'],
   ['modules/bazaar/advert/b.ts', '../../../core/locks/cron-lock-manager.js'],
 ];
 

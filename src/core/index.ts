@@ -1,5 +1,5 @@
 export { AdminController } from './admin/admin-controller.decorator.js';
-export { type Health, OrlojHealth } from './admin/health.js';
+export { type Health, OrlojHealth } from './maintenance/health.js';
 export type { BatchQueue, BatchResult } from './batches/batch-queue.js';
 export { Batches } from './batches/batches.js';
 export { CronFailureManager } from './batches/cron-failure.manager.js';
@@ -12,9 +12,9 @@ export { CronAction, CronController, Locked, OncePerCluster } from './cron/cron.
 export { LockInterceptor } from './cron/lock.interceptor.js';
 export type { CronRun } from './cron/task.js';
 export { cronLock } from './cron/task.metadata.js';
-export { UnitOfWork } from './database/unit-of-work.js';
-export type { DeferredUpdate } from './deferred/deferred-update.js';
-export { DeferredUpdates } from './deferred/deferred-updates.js';
+export { UnitOfWork } from './database/unit-of-work/unit-of-work.js';
+export type { DeferredUpdate } from './operations/deferred-updates.js';
+export { DeferredUpdates } from './operations/deferred-updates.js';
 export { JobQueueGroup } from './jobs/job-queue-group.js';
 export type { JobRun } from './jobs/job-run.js';
 export { Handles, Job } from './jobs/job.decorators.js';
@@ -25,13 +25,13 @@ export type { Lock } from './locks/held-lock.js';
 export { LockTakenError } from './locks/lock.errors.js';
 export type { Notification } from './notifications/notification.store.js';
 export { Notifications } from './notifications/notifications.js';
-export { OperationInterceptor } from './operation/operation.interceptor.js';
-export { Operations } from './operation/operations.js';
+export { OperationInterceptor } from './operations/operation.interceptor.js';
+export { Operations } from './operations/operations.js';
 export { OrlojModule } from './orloj.module.js';
-export { Clock } from './support/clock.js';
-export { PermanentError } from './support/errors.js';
-export { operationIds, OrlojLogger } from './support/logger.js';
-export type { OrlojOptions } from './support/options.js';
+export { Clock } from './runtime/clock.js';
+export { PermanentError } from './runtime/errors.js';
+export { operationIds, OrlojLogger } from './runtime/logger.js';
+export type { OrlojOptions } from './options.js';
 
 // For the backend in this package. They are left out of the published types, and may change in any release.
 /** @internal */
@@ -49,4 +49,4 @@ export { TaskRunner } from './cron/task.runner.js';
 /** @internal */
 export { type MysqlOptions, parseDatabaseUrl } from './database/database-url.js';
 /** @internal */
-export { messageOf } from './support/errors.js';
+export { messageOf } from './runtime/errors.js';

@@ -1,14 +1,22 @@
 import { ConfigurableModuleBuilder, type DynamicModule, Module, Optional, type Provider } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
 import { AdminApiModule } from './admin/admin-api.module.js';
-import { provideDataSource } from './host/data-source.provider.js';
-import { HostRoutes } from './host/host-routes.js';
-import { SetUpChecks } from './host/set-up-checks.js';
-import { ShadowCheckModule } from './host/shadow-check.module.js';
-import { WorkWindowModule } from './host/work-window.module.js';
-import { SERVICES } from './services.js';
-import type { OrlojOptions } from './support/options.js';
-import { FOREGROUND_ONLY, NO_MIGRATIONS, Settings } from './support/settings.js';
+import { AdminModule } from './admin/admin.module.js';
+import { BatchesModule } from './batches/batches.module.js';
+import { CronModule } from './cron/cron.module.js';
+import { ORLOJ_DATA_SOURCE } from './database/database.js';
+import { DatabaseModule } from './database/database.module.js';
+import { provideDataSource } from './database/typeorm/data-source.provider.js';
+import { ShadowCheckModule } from './http/shadow-check.module.js';
+import { JobsModule } from './jobs/jobs.module.js';
+import { SetUpChecks, WorkWindowModule } from './lifecycle.js';
+import { LocksModule } from './locks/locks.module.js';
+import { MaintenanceModule } from './maintenance/maintenance.module.js';
+import { NotificationsModule } from './notifications/notifications.module.js';
+import { HostRoutes } from './operations/host-routes.js';
+import { OperationsModule } from './operations/operations.module.js';
+import { FOREGROUND_ONLY, NO_MIGRATIONS, type OrlojOptions, Settings } from './options.js';
+import { RuntimeModule } from './runtime/runtime.module.js';
 
 interface Wiring {
   /** The name of the TypeORM data source to use. Default: the unnamed one. */
@@ -21,16 +29,31 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
   .setExtras<Wiring>({ dataSource: undefined }, (definition, { dataSource }) => ({
     ...definition,
     global: true,
-    imports: [...(definition.imports ?? []), DiscoveryModule, AdminApiModule, ShadowCheckModule, WorkWindowModule],
+    imports: [
+      ...(definition.imports ?? []),
+      DiscoveryModule,
+      RuntimeModule,
+      DatabaseModule,
+      OperationsModule,
+      LocksModule,
+      NotificationsModule,
+      BatchesModule,
+      CronModule,
+      JobsModule,
+      MaintenanceModule,
+      AdminModule,
+      AdminApiModule,
+      ShadowCheckModule,
+      WorkWindowModule,
+    ],
     providers: [
       ...(definition.providers ?? []),
-      ...SERVICES,
       HostRoutes,
       SetUpChecks,
       provideDataSource(dataSource),
       provideSettings(),
     ],
-    exports: [...SERVICES, Settings],
+    exports: [Settings, ORLOJ_DATA_SOURCE],
   }))
   .build();
 

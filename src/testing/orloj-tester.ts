@@ -7,9 +7,9 @@ import { JobQueueGroup } from '../core/jobs/job-queue-group.js';
 import { JobType } from '../core/jobs/job-type.js';
 import { JobRunner } from '../core/jobs/job.runner.js';
 import type { FinishedJob, RunSummary } from '../core/jobs/work-plan.js';
-import { Operations } from '../core/operation/operations.js';
-import { Clock } from '../core/support/clock.js';
-import type { Duration } from '../core/support/duration.js';
+import { Operations } from '../core/operations/operations.js';
+import { Clock } from '../core/runtime/clock.js';
+import type { Duration } from '../core/runtime/duration.js';
 
 export interface DrainOptions {
   /** Default: every type that has a handler. */

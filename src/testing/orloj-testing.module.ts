@@ -1,5 +1,5 @@
 import { Global, Module } from '@nestjs/common';
-import { FOREGROUND_ONLY } from '../core/support/settings.js';
+import { FOREGROUND_ONLY } from '../core/options.js';
 import { OrlojTester } from './orloj-tester.js';
 import { TableKeeper } from './table-keeper.js';
 

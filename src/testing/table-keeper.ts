@@ -2,10 +2,10 @@ import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/com
 import { DataSource } from 'typeorm';
 import { CronLifecycle } from '../core/cron/cron.lifecycle.js';
 import { Scheduler } from '../core/cron/scheduler.js';
-import { CoreMigrations } from '../core/database/core-migrations.js';
 import { Database } from '../core/database/database.js';
+import { CoreMigrations } from '../core/database/migrations/core-migrations.js';
 import { WorkerPresence } from '../core/jobs/mysql/worker-presence.js';
-import { Operations } from '../core/operation/operations.js';
+import { Operations } from '../core/operations/operations.js';
 
 type Watcher = (databaseName: string | undefined, drop: () => Promise<void>) => Promise<void>;
 

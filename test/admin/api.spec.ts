@@ -1,7 +1,7 @@
 import { Body, Controller, Get, Injectable, Module, Post } from '@nestjs/common';
 import type { ExecutionContext } from '@nestjs/common';
-import { Monitor } from '../../src/core/admin/monitor/monitor.js';
-import { Throughput } from '../../src/core/admin/monitor/throughput.js';
+import { Monitor } from '../../src/core/maintenance/monitor.js';
+import { Throughput } from '../../src/core/maintenance/throughput.js';
 import {
   AdminController,
   Clock,

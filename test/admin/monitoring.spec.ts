@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { overdueAt } from '../../src/core/admin/boards/overdue.js';
-import { Alarms } from '../../src/core/admin/monitor/alarms.js';
-import { Monitor } from '../../src/core/admin/monitor/monitor.js';
-import { Throughput } from '../../src/core/admin/monitor/throughput.js';
+import { overdueAt } from '../../src/core/maintenance/overdue.js';
+import { Alarms } from '../../src/core/maintenance/alarms.js';
+import { Monitor } from '../../src/core/maintenance/monitor.js';
+import { Throughput } from '../../src/core/maintenance/throughput.js';
 import { defineTask } from '../../src/core/cron/define-task.js';
 import {
   Clock,

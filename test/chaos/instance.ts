@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { settlesWithin } from '../../src/core/support/settles-within.js';
+import { settlesWithin } from '../../src/core/runtime/timers.js';
 
 /** A place for one process of the shop, filled again whenever the process ends, as a supervisor would. */
 export class Instance {

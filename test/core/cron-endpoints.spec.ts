@@ -17,7 +17,7 @@ import {
   skipped,
 } from '../../src/core/index.js';
 import type { CronRun } from '../../src/core/index.js';
-import { Shutdown } from '../../src/core/support/shutdown.js';
+import { Shutdown } from '../../src/core/runtime/shutdown.js';
 import { gate, startHostApp, TOKEN } from '../support/host-app.js';
 import type { HostApp } from '../support/host-app.js';
 import { waitFor } from '../support/index.js';

@@ -5,7 +5,7 @@ import { Cron, ScheduleModule } from '@nestjs/schedule';
 import { Test } from '@nestjs/testing';
 import { getDataSourceToken, TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
-import { CoreMigrations } from '../../src/core/database/core-migrations.js';
+import { CoreMigrations } from '../../src/core/database/migrations/core-migrations.js';
 import { CronAction, CronController, Locked, OncePerCluster, OrlojModule } from '../../src/core/index.js';
 import { OrlojTestingModule } from '../../src/testing/index.js';
 import { startHostApp } from '../support/host-app.js';

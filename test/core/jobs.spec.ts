@@ -16,7 +16,7 @@ import type { JobRun } from '../../src/core/index.js';
 import { JobViews } from '../../src/core/jobs/job-views.js';
 import { JobConnections } from '../../src/core/jobs/mysql/job-connections.js';
 import { JobTypeStore } from '../../src/core/jobs/mysql/job-type.store.js';
-import { currentOperation } from '../../src/core/support/operation.js';
+import { currentOperation } from '../../src/core/runtime/operation.js';
 import { Note } from '../fixtures/note.entity.js';
 import { gate, startHostApp } from '../support/host-app.js';
 import type { HostApp, HostOptions } from '../support/host-app.js';

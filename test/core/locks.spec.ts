@@ -1,6 +1,6 @@
 import { jest } from '@jest/globals';
 import { DataSource } from 'typeorm';
-import { NamedLocks } from '../../src/core/database/named-locks.js';
+import { NamedLocks } from '../../src/core/database/connections.js';
 import {
   Clock,
   CronAction,

@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { IsString } from 'class-validator';
-import { CoreMigrations } from '../../src/core/database/core-migrations.js';
-import { MIGRATIONS } from '../../src/core/database/migrations/index.js';
+import { NamedLocks } from '../../src/core/database/connections.js';
+import { CoreMigrations, MIGRATIONS } from '../../src/core/database/migrations/core-migrations.js';
 import type { Migration } from '../../src/core/database/migrations/schema.js';
-import { NamedLocks } from '../../src/core/database/named-locks.js';
 import { Handles, Job, JobQueueGroup, JobRunner, UnitOfWork } from '../../src/core/index.js';
 import { laterMigrations } from '../fixtures/later-migrations.js';
 import { gate, type HostApp, startHostApp } from '../support/host-app.js';

@@ -1,6 +1,6 @@
 import { Module } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { Settings } from '../support/settings.js';
+import { Settings } from '../options.js';
 import { JobsController } from './api/jobs.controller.js';
 import { LedgerController } from './api/ledger.controller.js';
 import { LocksController } from './api/locks.controller.js';

@@ -6,10 +6,9 @@ import {
   Optional,
   UnauthorizedException,
 } from '@nestjs/common';
-import { bearerTokens, type HttpRequest, requestOf, responseOf, setActor } from '../support/http.js';
-import { assertInstalled } from '../support/installed.js';
-import { matchesSecret } from '../support/secrets.js';
-import { Settings } from '../support/settings.js';
+import { assertInstalled } from '../http/own-routes.js';
+import { bearerTokens, type HttpRequest, matchesSecret, requestOf, responseOf, setActor } from '../http/request.js';
+import { Settings } from '../options.js';
 import { isAction } from './admin.metadata.js';
 import { HostGuard } from './host-guard.js';
 

@@ -1,4 +1,4 @@
-import type { HttpRequest } from '../support/http.js';
+import type { HttpRequest } from '../http/request.js';
 
 export const CORE_ROUTE = Symbol('CORE_ROUTE');
 

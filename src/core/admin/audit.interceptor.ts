@@ -4,19 +4,19 @@ import {
   HttpException,
   Injectable,
   Logger,
-  Optional,
   type NestInterceptor,
+  Optional,
 } from '@nestjs/common';
 import { plainToInstance } from 'class-transformer';
 import { defer, type Observable } from 'rxjs';
 import { TaskRegistry } from '../cron/task.registry.js';
-import { AuditStore } from '../operation/audit.store.js';
-import { handlerResult } from '../operation/operation.interceptor.js';
-import { messageOf } from '../support/errors.js';
-import { actorOf, requestOf, responseOf } from '../support/http.js';
-import { assertInstalled } from '../support/installed.js';
-import { publicView } from '../support/public-view.js';
-import { Shutdown } from '../support/shutdown.js';
+import { assertInstalled } from '../http/own-routes.js';
+import { actorOf, requestOf, responseOf } from '../http/request.js';
+import { AuditStore } from '../maintenance/audit.store.js';
+import { handlerResult } from '../operations/operation.interceptor.js';
+import { messageOf } from '../runtime/errors.js';
+import { publicView } from '../runtime/public-view.js';
+import { Shutdown } from '../runtime/shutdown.js';
 import { coreRouteOf, isAction } from './admin.metadata.js';
 
 /** Records who took each action on an admin route, and how it ended. */

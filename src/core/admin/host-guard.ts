@@ -9,8 +9,8 @@ import {
 import { ModuleRef, ModulesContainer } from '@nestjs/core';
 import type { IncomingMessage } from 'node:http';
 import { isObservable, lastValueFrom } from 'rxjs';
-import { bearerTokens, type HttpRequest, requestOf, setActor } from '../support/http.js';
-import { Settings } from '../support/settings.js';
+import { bearerTokens, type HttpRequest, requestOf, setActor } from '../http/request.js';
+import { Settings } from '../options.js';
 import { isAction } from './admin.metadata.js';
 
 /** Where sign-in libraries keep the name of `request.user`. */

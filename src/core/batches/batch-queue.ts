@@ -1,5 +1,5 @@
 import type { FindOperator, ObjectLiteral } from 'typeorm';
-import type { Duration } from '../support/duration.js';
+import type { Duration } from '../runtime/duration.js';
 
 export interface Selection {
   /** The condition to put on the item's id. */

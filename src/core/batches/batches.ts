@@ -1,11 +1,10 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { Equal, type FindOperator, type ObjectLiteral } from 'typeorm';
-import { UnitOfWork } from '../database/unit-of-work.js';
-import { MAX_FAILURES } from '../support/backoff.js';
-import { toMilliseconds } from '../support/duration.js';
-import { messageOf, PermanentError, stackOf } from '../support/errors.js';
-import { assertKey } from '../support/keys.js';
-import { currentOperation } from '../support/operation.js';
+import { UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
+import { MAX_FAILURES, toMilliseconds } from '../runtime/duration.js';
+import { messageOf, PermanentError, stackOf } from '../runtime/errors.js';
+import { currentOperation } from '../runtime/operation.js';
+import { assertKey } from '../runtime/validation.js';
 import type { BatchQueue, BatchResult } from './batch-queue.js';
 import { BatchSelector, ConditionIgnoredError } from './batch-selector.js';
 import { CronFailureManager } from './cron-failure.manager.js';

@@ -1,10 +1,10 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { Transactions } from '../database/transactions.js';
+import { Transactions } from '../database/transactions/transactions.js';
 import { Notifications } from '../notifications/notifications.js';
-import { MAX_FAILURES } from '../support/backoff.js';
-import { messageOf, shortMessageOf } from '../support/errors.js';
-import { assertKey } from '../support/keys.js';
-import { detached } from '../support/scoped.js';
+import { MAX_FAILURES } from '../runtime/duration.js';
+import { messageOf, shortMessageOf } from '../runtime/errors.js';
+import { detached } from '../runtime/scope.js';
+import { assertKey } from '../runtime/validation.js';
 import { type Failure, FailureStore, type NewFailure } from './failure.store.js';
 
 export type ItemId = string | number;

@@ -2,8 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { type FindOperator, Raw } from 'typeorm';
 import { Database } from '../database/database.js';
 import { whereAll } from '../database/sql.js';
-import { MAX_FAILURES, RETRY_LADDER, waitAfter } from '../support/backoff.js';
-import { Clock } from '../support/clock.js';
+import { Clock } from '../runtime/clock.js';
+import { MAX_FAILURES, RETRY_LADDER, waitAfter } from '../runtime/duration.js';
 
 /** A `restoring` row is a permanent error that a person has retried. Its queue's next run restores the item. */
 export type FailureState = 'failing' | 'permanent' | 'restoring';

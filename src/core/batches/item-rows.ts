@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { EntityMetadata, ObjectLiteral } from 'typeorm';
 import { Database } from '../database/database.js';
-import { UnitOfWork } from '../database/unit-of-work.js';
+import { UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
 import type { ItemId } from './cron-failure.manager.js';
 
 /** Names one item's row. */

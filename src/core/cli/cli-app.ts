@@ -1,9 +1,9 @@
-import { type DynamicModule, type INestApplicationContext, type LogLevel, type Type } from '@nestjs/common';
+import type { DynamicModule, INestApplicationContext, LogLevel, Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { userInfo } from 'node:os';
-import { OrlojLogger } from '../support/logger.js';
-import { FOREGROUND_ONLY, NO_MIGRATIONS } from '../support/settings.js';
-import { Shutdown } from '../support/shutdown.js';
+import { FOREGROUND_ONLY, NO_MIGRATIONS } from '../options.js';
+import { OrlojLogger } from '../runtime/logger.js';
+import { Shutdown } from '../runtime/shutdown.js';
 
 export type RootModule = Type | DynamicModule;
 

@@ -5,7 +5,7 @@ import type { JobQueue } from '../jobs/job-queue.js';
 import { JOB_STATES, type JobState } from '../jobs/job-store.js';
 import { JobViews } from '../jobs/job-views.js';
 import { JobRegistry } from '../jobs/job.registry.js';
-import { AuditStore } from '../operation/audit.store.js';
+import { AuditStore } from '../maintenance/audit.store.js';
 import { shellActor, type WithApp } from './cli-app.js';
 import { addJobsRunCommand } from './jobs-run.command.js';
 import { report, type ReportOptions, table, wholeNumber } from './output.js';

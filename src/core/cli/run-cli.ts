@@ -1,7 +1,7 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import { Command } from 'commander';
-import { CoreMigrations } from '../database/core-migrations.js';
-import { messageOf } from '../support/errors.js';
+import { CoreMigrations } from '../database/migrations/core-migrations.js';
+import { messageOf } from '../runtime/errors.js';
 import { appFrom, type RootModule, type RootModuleSource } from './cli-app.js';
 import { addCronCommands } from './cron.commands.js';
 import { addJobsCommands } from './jobs.commands.js';

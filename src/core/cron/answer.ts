@@ -1,4 +1,4 @@
-import { publicView } from '../support/public-view.js';
+import { publicView } from '../runtime/public-view.js';
 
 export interface Skipped {
   readonly status: 'skipped';

@@ -6,10 +6,9 @@ import {
   MethodNotAllowedException,
   Optional,
 } from '@nestjs/common';
-import { bearerTokens, requestOf, responseOf, setActor } from '../support/http.js';
-import { assertInstalled } from '../support/installed.js';
-import { matchesSecret } from '../support/secrets.js';
-import { Settings } from '../support/settings.js';
+import { assertInstalled } from '../http/own-routes.js';
+import { bearerTokens, matchesSecret, requestOf, responseOf, setActor } from '../http/request.js';
+import { Settings } from '../options.js';
 
 /** Admits a GET or POST that carries the cron token exactly once, in `?token=` or as a bearer token. */
 @Injectable()

@@ -1,8 +1,8 @@
 import { All, applyDecorators, HttpCode, SetMetadata, UseGuards, UseInterceptors } from '@nestjs/common';
 import { PATH_METADATA } from '@nestjs/common/constants.js';
+import { OwnController } from '../http/own-routes.js';
 import { assertLockName } from '../locks/lock-name.js';
-import { RUNS_OWN_OPERATION } from '../operation/operation.interceptor.js';
-import { OwnController } from '../support/own-routes.js';
+import { RUNS_OWN_OPERATION } from '../operations/operation.interceptor.js';
 import { CronTokenGuard } from './cron-token.guard.js';
 import { LockInterceptor } from './lock.interceptor.js';
 import { demandTakeOver } from './stock-cron.js';

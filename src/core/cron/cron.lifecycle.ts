@@ -1,7 +1,7 @@
 import { Injectable, Logger, type OnApplicationBootstrap } from '@nestjs/common';
-import { messageOf } from '../support/errors.js';
-import { Repeater } from '../support/repeater.js';
-import { Settings } from '../support/settings.js';
+import { Settings } from '../options.js';
+import { messageOf } from '../runtime/errors.js';
+import { Repeater } from '../runtime/timers.js';
 import { Scheduler } from './scheduler.js';
 import { StockRegistry } from './stock-registry.js';
 import { TaskStateStore } from './task-state.store.js';

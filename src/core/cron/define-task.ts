@@ -1,9 +1,9 @@
 import ms from 'ms';
 import { DEFAULT_LOCK_TTL } from '../locks/cron-lock.manager.js';
 import { toLockTtl } from '../locks/held-lock.js';
-import { toMilliseconds, toTimeout } from '../support/duration.js';
-import { messageOf } from '../support/errors.js';
-import { assertKey } from '../support/keys.js';
+import { toMilliseconds, toTimeout } from '../runtime/duration.js';
+import { messageOf } from '../runtime/errors.js';
+import { assertKey } from '../runtime/validation.js';
 import { Schedule } from './schedule.js';
 import { parseParams } from './task-params.js';
 import { type CronActionOptions, guardNameOf, lockNameOf, type Task } from './task.js';

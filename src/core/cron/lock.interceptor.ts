@@ -8,10 +8,10 @@ import {
   Optional,
 } from '@nestjs/common';
 import { defer, type Observable } from 'rxjs';
+import { assertInstalled } from '../http/own-routes.js';
+import { actorOf, type HttpRequest, requestOf, routeOf } from '../http/request.js';
 import { LockTakenError } from '../locks/lock.errors.js';
-import { handlerResult } from '../operation/operation.interceptor.js';
-import { actorOf, type HttpRequest, requestOf, routeOf } from '../support/http.js';
-import { assertInstalled } from '../support/installed.js';
+import { handlerResult } from '../operations/operation.interceptor.js';
 import type { Answer } from './answer.js';
 import type { RunReport } from './run-report.js';
 import { type Decoration, ROUTE_ACTIONS, ROUTE_LOCK, taskNameOf } from './task.metadata.js';

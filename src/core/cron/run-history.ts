@@ -1,10 +1,10 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { CronLockManager } from '../locks/cron-lock.manager.js';
 import { LockStore } from '../locks/lock.store.js';
-import { Clock } from '../support/clock.js';
-import { messageOf } from '../support/errors.js';
-import { Settings } from '../support/settings.js';
-import { Shutdown } from '../support/shutdown.js';
+import { Settings } from '../options.js';
+import { Clock } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
+import { Shutdown } from '../runtime/shutdown.js';
 import type { RunReport } from './run-report.js';
 import { type NewRun, type RecordedRun, type RunFilter, RunStore } from './run.store.js';
 

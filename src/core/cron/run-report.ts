@@ -1,6 +1,6 @@
 import type { LockState } from '../locks/cron-lock.manager.js';
-import { messageOf } from '../support/errors.js';
-import type { Operation } from '../support/operation.js';
+import { messageOf } from '../runtime/errors.js';
+import type { Operation } from '../runtime/operation.js';
 import { type Answer, CronError, skipped } from './answer.js';
 
 export const RUN_STATUSES = ['running', 'ok', 'skipped', 'error', 'interrupted', 'missed'] as const;

@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../database/database.js';
 import { whereAll } from '../database/sql.js';
-import { Clock } from '../support/clock.js';
-import { shortMessageOf } from '../support/errors.js';
-import { INSTANCE } from '../support/instance.js';
+import { Clock } from '../runtime/clock.js';
+import { shortMessageOf } from '../runtime/errors.js';
+import { INSTANCE } from '../runtime/operation.js';
 import { RUN_STATUSES, type RunReport, type RunStatus } from './run-report.js';
 import type { Trigger } from './task.js';
 

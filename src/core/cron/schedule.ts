@@ -1,7 +1,7 @@
 import { CronTime } from 'cron';
 import cronstrue from 'cronstrue';
 import { DateTime, Info, type Zone } from 'luxon';
-import { messageOf } from '../support/errors.js';
+import { messageOf } from '../runtime/errors.js';
 
 export type CronField = 'second' | 'minute' | 'hour' | 'dayOfMonth' | 'month' | 'dayOfWeek';
 

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { Clock } from '../support/clock.js';
-import { Shutdown } from '../support/shutdown.js';
+import { Clock } from '../runtime/clock.js';
+import { Shutdown } from '../runtime/shutdown.js';
 import type { Schedule } from './schedule.js';
 import { ScheduledRuns } from './scheduled-runs.js';
 import { TaskStateStore } from './task-state.store.js';

@@ -1,5 +1,5 @@
 import { FixedOffsetZone, SystemZone } from 'luxon';
-import type { MarkedMethod } from '../support/method-mark.js';
+import type { MarkedMethod } from '../runtime/method-mark.js';
 import type { CronActionOptions, Task } from './task.js';
 
 const STOCK_CRON_OPTIONS = 'SCHEDULE_CRON_OPTIONS';

@@ -1,7 +1,7 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import type { SchedulerRegistry } from '@nestjs/schedule';
-import { Settings } from '../support/settings.js';
+import { Settings } from '../options.js';
 import { Scheduler } from './scheduler.js';
 import type { Task } from './task.js';
 import { TaskRegistry } from './task.registry.js';

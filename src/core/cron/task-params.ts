@@ -1,8 +1,7 @@
 import { BadRequestException } from '@nestjs/common';
 import { plainToInstance } from 'class-transformer';
 import { validateSync } from 'class-validator';
-import { type Field, fieldsOf } from '../support/fields.js';
-import { describeProblems } from '../support/validation.js';
+import { describeProblems, type Field, fieldsOf } from '../runtime/validation.js';
 import type { Task } from './task.js';
 
 const BOOLEANS: Record<string, boolean> = { true: true, false: false, 1: true, 0: false };

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
+import { NamedLocks } from '../database/connections.js';
 import { Database } from '../database/database.js';
-import { NamedLocks } from '../database/named-locks.js';
 import type { Sql } from '../database/sql.js';
-import { Clock } from '../support/clock.js';
+import { Clock } from '../runtime/clock.js';
 
 export interface TaskState {
   readonly name: string;

@@ -1,5 +1,5 @@
 import type { Type } from '@nestjs/common';
-import { MethodMark } from '../support/method-mark.js';
+import { MethodMark } from '../runtime/method-mark.js';
 import { type CronActionOptions, lockNameOf } from './task.js';
 
 export interface Decoration {

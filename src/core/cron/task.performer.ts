@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import { type Fence, fenced } from '../database/fences.js';
+import { type Fence, fenced } from '../database/transactions/surroundings.js';
 import type { HeldLock } from '../locks/held-lock.js';
-import { type Ending, Operations } from '../operation/operations.js';
-import { onAbort } from '../support/on-abort.js';
-import { Operation, type OperationSource, type Outcome } from '../support/operation.js';
-import { Revocation } from '../support/revocation.js';
-import { Shutdown, ShutdownError } from '../support/shutdown.js';
+import { type Ending, Operations } from '../operations/operations.js';
+import { Operation, type OperationSource, type Outcome } from '../runtime/operation.js';
+import { Revocation } from '../runtime/revocation.js';
+import { Shutdown, ShutdownError } from '../runtime/shutdown.js';
+import { onAbort } from '../runtime/timers.js';
 import { type Answer, CronError } from './answer.js';
 import { answerReport, errorReport, INTERRUPTED, type RunReport } from './run-report.js';
 

@@ -1,8 +1,8 @@
 import { Injectable, Logger, NotFoundException, type OnModuleInit } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { messageOf } from '../support/errors.js';
-import type { MarkedMethod } from '../support/method-mark.js';
-import { Settings } from '../support/settings.js';
+import { Settings } from '../options.js';
+import { messageOf } from '../runtime/errors.js';
+import type { MarkedMethod } from '../runtime/method-mark.js';
 import { defineTask, type TaskDeclaration } from './define-task.js';
 import { takeOverStockCron } from './stock-cron.js';
 import { lockNameOf, type Task } from './task.js';

@@ -1,6 +1,6 @@
 import type { Type } from '@nestjs/common';
 import { GUARD_PREFIX } from '../locks/lock-name.js';
-import type { Duration } from '../support/duration.js';
+import type { Duration } from '../runtime/duration.js';
 import type { Schedule } from './schedule.js';
 
 export type Trigger = 'http' | 'schedule' | 'catch-up' | 'cli' | 'admin';

@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
+import { NamedLocks } from '../database/connections.js';
 import { Database } from '../database/database.js';
-import { NamedLocks } from '../database/named-locks.js';
 import { DUPLICATE_KEY, type Sql } from '../database/sql.js';
-import { Clock } from '../support/clock.js';
-import { errnoOf } from '../support/errors.js';
+import { Clock } from '../runtime/clock.js';
+import { errnoOf } from '../runtime/errors.js';
 import { TaskStateStore } from './task-state.store.js';
 
 /** Scheduled times that an instance has claimed and not seen through. A row that outlives its run is a missed time. */

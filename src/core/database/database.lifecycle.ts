@@ -1,15 +1,15 @@
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
-import { Settings } from '../support/settings.js';
-import { Shutdown } from '../support/shutdown.js';
-import { CoreMigrations } from './core-migrations.js';
+import { Settings } from '../options.js';
+import { CLOSING, Events } from '../runtime/events.js';
+import { Shutdown } from '../runtime/shutdown.js';
+import { NamedLocks } from './connections.js';
 import { Database } from './database.js';
-import { NamedLocks } from './named-locks.js';
+import { CoreMigrations } from './migrations/core-migrations.js';
 import { beforePoolCloses } from './typeorm/driver.js';
 
 /** Migrates at start. At the end it lets the last requests' work finish, then closes the connections outside the pool. */
 @Injectable()
 export class DatabaseLifecycle implements OnModuleInit, OnApplicationShutdown {
-  private readonly closeHooks: (() => Promise<void>)[] = [];
   private closing?: Promise<void>;
 
   constructor(
@@ -18,13 +18,9 @@ export class DatabaseLifecycle implements OnModuleInit, OnApplicationShutdown {
     private readonly migrations: CoreMigrations,
     private readonly namedLocks: NamedLocks,
     private readonly shutdown: Shutdown,
+    private readonly events: Events,
   ) {
     beforePoolCloses(database.dataSource, () => this.onApplicationShutdown());
-  }
-
-  /** The hook runs when all work has finished and the database can still be reached. */
-  beforeClose(hook: () => Promise<void>): void {
-    this.closeHooks.push(hook);
   }
 
   async onModuleInit(): Promise<void> {
@@ -39,7 +35,7 @@ export class DatabaseLifecycle implements OnModuleInit, OnApplicationShutdown {
 
   private async close(): Promise<void> {
     await this.shutdown.drain();
-    for (const hook of this.closeHooks) this.shutdown.background('Closing', hook());
+    this.events.emit(CLOSING, undefined);
     await this.shutdown.drain();
     await this.namedLocks.connection.close();
   }

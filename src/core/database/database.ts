@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Connection, PoolOptions } from 'mysql2';
 import type { DataSource } from 'typeorm';
-import { Settings } from '../support/settings.js';
+import { Settings } from '../options.js';
 import { inTransaction, retryDeadlocks, send, Sql } from './sql.js';
 import { primaryOptionsOf } from './typeorm/driver.js';
 

@@ -1,5 +1,5 @@
 import { type Connection, type FieldPacket, format, type ResultSetHeader } from 'mysql2';
-import { errnoOf } from '../support/errors.js';
+import { errnoOf } from '../runtime/errors.js';
 
 export const DUPLICATE_KEY = 1062;
 export const NO_SUCH_TABLE = 1146;

@@ -1,6 +1,6 @@
-import type { Fence } from '../database/fences.js';
-import type { Transactions } from '../database/transactions.js';
-import type { UnitOfWork } from '../database/unit-of-work.js';
+import type { Fence } from '../database/transactions/surroundings.js';
+import type { Transactions } from '../database/transactions/transactions.js';
+import type { UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
 import type { JobRun, ParentJob } from './job-run.js';
 import type { Claim, JobProgress } from './job-store.js';
 import { MAX_PAYLOAD_BYTES } from './job-type.js';

@@ -1,10 +1,10 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { PartlyCommittedError } from '../database/transaction.errors.js';
-import type { Transaction } from '../database/transaction.js';
+import { PartlyCommittedError } from '../database/transactions/transaction.errors.js';
+import type { Transaction } from '../database/transactions/transaction.js';
 import { Notifications } from '../notifications/notifications.js';
-import { messageOf, PermanentError, shortMessageOf, stackOf } from '../support/errors.js';
-import { currentOperation, type Operation } from '../support/operation.js';
-import { ShutdownError } from '../support/shutdown.js';
+import { messageOf, PermanentError, shortMessageOf, stackOf } from '../runtime/errors.js';
+import { currentOperation, type Operation } from '../runtime/operation.js';
+import { ShutdownError } from '../runtime/shutdown.js';
 import { MAX_CRASHES } from './crashes.js';
 import { type Claim, ClaimLostError, JobCancelledError, type Return } from './job-store.js';
 import { JobStores } from './job-stores.js';

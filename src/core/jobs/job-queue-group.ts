@@ -1,6 +1,6 @@
 import { Injectable, type Type } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { Transactions } from '../database/transactions.js';
+import { Transactions } from '../database/transactions/transactions.js';
 import { JobQueue } from './job-queue.js';
 import { parentJob } from './job-run.js';
 import type { NewJob, StoredJob } from './job-store.js';

@@ -1,4 +1,4 @@
-import type { Transactions } from '../database/transactions.js';
+import type { Transactions } from '../database/transactions/transactions.js';
 import { JOB_STATES, type JobCounts, type JobState, type JobStore, type StoredJob } from './job-store.js';
 
 /** The jobs of one type. */

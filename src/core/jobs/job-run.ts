@@ -1,5 +1,5 @@
-import type { Transaction } from '../database/transaction.js';
-import { Scoped } from '../support/scoped.js';
+import type { Transaction } from '../database/transactions/transaction.js';
+import { Scoped } from '../runtime/scope.js';
 import type { JobProgress, JobRoot } from './job-store.js';
 
 /** What a handler is given beside its parameters. `State` is what it saves at a checkpoint. */

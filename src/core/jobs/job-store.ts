@@ -1,7 +1,7 @@
 import type { Sql } from '../database/sql.js';
-import type { CallerTransaction } from '../database/surroundings.js';
-import type { ConnectionGate } from '../database/transaction-connection.js';
-import type { Revocation } from '../support/revocation.js';
+import type { CallerTransaction } from '../database/transactions/surroundings.js';
+import type { ConnectionGate } from '../database/transactions/transaction-connection.js';
+import type { Revocation } from '../runtime/revocation.js';
 import type { JobType } from './job-type.js';
 
 /** Jobs with one signature supersede each other: only those of the latest time do anything. */

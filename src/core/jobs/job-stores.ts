@@ -1,5 +1,5 @@
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
-import { messageOf } from '../support/errors.js';
+import { messageOf } from '../runtime/errors.js';
 import type { JobStore } from './job-store.js';
 import type { JobType } from './job-type.js';
 import { JobRegistry } from './job.registry.js';

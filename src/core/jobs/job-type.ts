@@ -2,10 +2,16 @@ import type { Type } from '@nestjs/common';
 import { plainToInstance } from 'class-transformer';
 import { getMetadataStorage, validateSync } from 'class-validator';
 import { createHash } from 'node:crypto';
-import { MAX_FAILURES, RETRY_LADDER, waitAfter } from '../support/backoff.js';
-import { type Duration, toMilliseconds, toTimeout } from '../support/duration.js';
-import { messageOf } from '../support/errors.js';
-import { describeProblems } from '../support/validation.js';
+import {
+  type Duration,
+  MAX_FAILURES,
+  RETRY_LADDER,
+  toMilliseconds,
+  toTimeout,
+  waitAfter,
+} from '../runtime/duration.js';
+import { messageOf } from '../runtime/errors.js';
+import { describeProblems } from '../runtime/validation.js';
 
 export const JOB_TYPE = Symbol('JOB_TYPE');
 

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { publicView } from '../support/public-view.js';
+import { publicView } from '../runtime/public-view.js';
 import type { StoredJob } from './job-store.js';
 import { JobRegistry } from './job.registry.js';
 

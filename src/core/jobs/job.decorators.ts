@@ -1,5 +1,5 @@
 import type { Type } from '@nestjs/common';
-import { MethodMark } from '../support/method-mark.js';
+import { MethodMark } from '../runtime/method-mark.js';
 import type { JobRun } from './job-run.js';
 import { JOB_TYPE, type JobOptions, JobType } from './job-type.js';
 

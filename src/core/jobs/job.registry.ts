@@ -1,8 +1,7 @@
 import { Injectable, NotFoundException, type OnModuleInit, type Type } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { soonInCleanContext } from '../support/clean-context.js';
-import type { MarkedMethod } from '../support/method-mark.js';
-import { keepingScope } from '../support/scoped.js';
+import type { MarkedMethod } from '../runtime/method-mark.js';
+import { keepingScope, soonInCleanContext } from '../runtime/scope.js';
 import type { JobRun } from './job-run.js';
 import { InvalidJobError, JobType } from './job-type.js';
 import { HANDLES } from './job.decorators.js';

@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { setImmediate } from 'node:timers/promises';
-import type { CallerTransaction } from '../database/surroundings.js';
 import { Database } from '../database/database.js';
 import { endsTransaction, type Sql } from '../database/sql.js';
-import { errnoOf } from '../support/errors.js';
-import { Shutdown } from '../support/shutdown.js';
+import type { CallerTransaction } from '../database/transactions/surroundings.js';
+import { errnoOf } from '../runtime/errors.js';
+import { Shutdown } from '../runtime/shutdown.js';
 import type { NewJob } from './job-store.js';
 import type { JobType } from './job-type.js';
 import { JobRootStore } from './mysql/job-root.store.js';

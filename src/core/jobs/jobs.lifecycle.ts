@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { OperationInterceptor } from '../operation/operation.interceptor.js';
-import { Settings } from '../support/settings.js';
-import { Shutdown } from '../support/shutdown.js';
+import { OperationInterceptor } from '../operations/operation.interceptor.js';
+import { Settings } from '../options.js';
+import { Shutdown } from '../runtime/shutdown.js';
 import { JobRegistry } from './job.registry.js';
 import { JobRunner } from './job.runner.js';
 

@@ -1,10 +1,9 @@
 import { Injectable } from '@nestjs/common';
-import { savepointStartedHere } from '../database/surroundings.js';
-import type { Transaction } from '../database/transaction.js';
-import { Transactions } from '../database/transactions.js';
-import type { DeferredUpdate } from '../deferred/deferred-update.js';
-import { DeferredUpdates } from '../deferred/deferred-updates.js';
-import { messageOf } from '../support/errors.js';
+import { savepointStartedHere } from '../database/transactions/surroundings.js';
+import type { Transaction } from '../database/transactions/transaction.js';
+import { Transactions } from '../database/transactions/transactions.js';
+import { type DeferredUpdate, DeferredUpdates } from '../operations/deferred-updates.js';
+import { messageOf } from '../runtime/errors.js';
 import { type JobRun, parentJob } from './job-run.js';
 import type { NewJob } from './job-store.js';
 import { JobRegistry } from './job.registry.js';

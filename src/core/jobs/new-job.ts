@@ -1,6 +1,6 @@
-import { type Duration, toMilliseconds } from '../support/duration.js';
-import { assertKey } from '../support/keys.js';
-import { currentOperation } from '../support/operation.js';
+import { type Duration, toMilliseconds } from '../runtime/duration.js';
+import { currentOperation } from '../runtime/operation.js';
+import { assertKey } from '../runtime/validation.js';
 import { parentJob } from './job-run.js';
 import type { JobRoot, NewJob } from './job-store.js';
 import { fingerprint, InvalidJobError, type JobType } from './job-type.js';

@@ -1,5 +1,5 @@
 import type { Type } from '@nestjs/common';
-import type { Duration } from '../support/duration.js';
+import type { Duration } from '../runtime/duration.js';
 import type { JobOutcome } from './job-failures.js';
 
 export interface RunJobsOptions {

@@ -1,16 +1,16 @@
 import { Logger } from '@nestjs/common';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { DatabaseLoad } from '../database/database-load.js';
+import type { DatabaseLoad } from '../database/replicas.js';
 import { READ_ONLY } from '../database/sql.js';
-import { inCleanContext } from '../support/clean-context.js';
-import { errnoOf, messageOf } from '../support/errors.js';
-import { ShutdownError } from '../support/shutdown.js';
+import { errnoOf, messageOf } from '../runtime/errors.js';
+import { inCleanContext } from '../runtime/scope.js';
+import { ShutdownError } from '../runtime/shutdown.js';
+import { Sleeper } from '../runtime/timers.js';
+import type { Claim } from './job-store.js';
 import type { JobSupply } from './job-supply.js';
 import type { JobType } from './job-type.js';
 import type { JobPerformer } from './job.performer.js';
-import type { Claim } from './job-store.js';
 import { Lineup } from './lineup.js';
-import { Sleeper } from './sleeper.js';
 import type { FinishedJob, StopReason } from './work-plan.js';
 
 const BACK_OFF = 500;

@@ -1,12 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
-import { DatabaseLifecycle } from '../database/database.lifecycle.js';
-import { fenced, OperationFences } from '../database/fences.js';
-import type { Transaction } from '../database/transaction.js';
-import { Transactions } from '../database/transactions.js';
-import type { Duration } from '../support/duration.js';
-import { INSTANCE } from '../support/instance.js';
-import { liveOperation } from '../support/operation.js';
+import { NAMED_LOCKS_LOST } from '../database/connections.js';
+import { fenced, OperationFences } from '../database/transactions/surroundings.js';
+import type { Transaction } from '../database/transactions/transaction.js';
+import { Transactions } from '../database/transactions/transactions.js';
+import type { Duration } from '../runtime/duration.js';
+import { CLOSING, Events } from '../runtime/events.js';
+import { INSTANCE, liveOperation } from '../runtime/operation.js';
 import { HeldLock, type Lock, LONGEST_RENEWAL_INTERVAL, toLockTtl } from './held-lock.js';
 import { LockLayers } from './lock-layers.js';
 import { assertLockName } from './lock-name.js';
@@ -37,10 +37,10 @@ export class CronLockManager {
   constructor(
     private readonly layers: LockLayers,
     private readonly transactions: Transactions,
-    lifecycle: DatabaseLifecycle,
+    events: Events,
   ) {
-    layers.named.connection.onDrop(() => this.held.forEach((lock) => lock?.renewSoon()));
-    lifecycle.beforeClose(async () => {
+    events.on(NAMED_LOCKS_LOST, () => this.held.forEach((lock) => lock?.renewSoon()));
+    events.on(CLOSING, async () => {
       for (const lock of this.held.values()) await lock?.release();
     });
   }

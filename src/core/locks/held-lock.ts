@@ -1,7 +1,7 @@
 import { NO_SUCH_TABLE, type Sql } from '../database/sql.js';
-import { type Duration, toMilliseconds } from '../support/duration.js';
-import { errnoOf } from '../support/errors.js';
-import { Repeater } from '../support/repeater.js';
+import { type Duration, toMilliseconds } from '../runtime/duration.js';
+import { errnoOf } from '../runtime/errors.js';
+import { Repeater } from '../runtime/timers.js';
 import type { LockLayers } from './lock-layers.js';
 import { LockLostError } from './lock.errors.js';
 import type { LockTicket } from './lock.store.js';

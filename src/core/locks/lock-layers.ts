@@ -1,7 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { NamedLocks } from '../database/named-locks.js';
-import { messageOf } from '../support/errors.js';
-import { Shutdown } from '../support/shutdown.js';
+import { NamedLocks } from '../database/connections.js';
+import { messageOf } from '../runtime/errors.js';
+import { Shutdown } from '../runtime/shutdown.js';
 import { LockStore, type LockTicket } from './lock.store.js';
 
 export type LockLayer = 'namedLock' | 'table';

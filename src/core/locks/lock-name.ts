@@ -1,4 +1,4 @@
-import { assertKey } from '../support/keys.js';
+import { assertKey } from '../runtime/validation.js';
 
 /** Tasks' guards share the locks' table, under names that no lock may have. */
 export const GUARD_PREFIX = 'cron#';

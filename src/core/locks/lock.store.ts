@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
+import { NamedLocks } from '../database/connections.js';
 import { Database } from '../database/database.js';
-import { NamedLocks } from '../database/named-locks.js';
 import { DUPLICATE_KEY, LOCK_WAIT_TIMEOUT, READ_LATEST, type Sql } from '../database/sql.js';
-import { Clock } from '../support/clock.js';
-import { errnoOf } from '../support/errors.js';
+import { Clock } from '../runtime/clock.js';
+import { errnoOf } from '../runtime/errors.js';
 
 /** A `guard` is a row that nobody holds: it keeps work from running again until it expires. */
 export type LockKind = 'lock' | 'guard';

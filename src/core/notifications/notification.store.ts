@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../database/database.js';
 import { bind, type Sql, whereAll } from '../database/sql.js';
-import { Clock } from '../support/clock.js';
-import { Settings } from '../support/settings.js';
+import { Settings } from '../options.js';
+import { Clock } from '../runtime/clock.js';
 
 export interface NotificationTarget {
   readonly type: string;

@@ -1,10 +1,10 @@
 import { Injectable, Logger } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import type { Sql } from '../database/sql.js';
-import { Transactions } from '../database/transactions.js';
-import { assertKey } from '../support/keys.js';
-import { detached } from '../support/scoped.js';
-import { Shutdown } from '../support/shutdown.js';
+import { Transactions } from '../database/transactions/transactions.js';
+import { detached } from '../runtime/scope.js';
+import { Shutdown } from '../runtime/shutdown.js';
+import { assertKey } from '../runtime/validation.js';
 import { type NewNotification, type Notification, NotificationStore } from './notification.store.js';
 
 /** Answers those of the ids whose targets still exist. */

@@ -1,9 +1,9 @@
 import { Injectable, Logger, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { unescape } from 'node:querystring';
-import { toMilliseconds } from '../support/duration.js';
-import { Repeater } from '../support/repeater.js';
-import { Settings } from '../support/settings.js';
-import { Shutdown } from '../support/shutdown.js';
+import { Settings } from '../options.js';
+import { toMilliseconds } from '../runtime/duration.js';
+import { Shutdown } from '../runtime/shutdown.js';
+import { Repeater } from '../runtime/timers.js';
 import { NotificationStore, type StoredNotification } from './notification.store.js';
 import { Notifications } from './notifications.js';
 

@@ -1,11 +1,11 @@
 import { Body, NotFoundException, Param, Query } from '@nestjs/common';
 import { IsIn, IsOptional, IsString } from 'class-validator';
 import { type FailureFilter, FailureStore } from '../../batches/failure.store.js';
-import { MAX_FAILURES } from '../../support/backoff.js';
+import { ledgerQueue } from '../../maintenance/overview.board.js';
+import { ledgerRow } from '../../maintenance/views.js';
+import { MAX_FAILURES } from '../../runtime/duration.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, LedgerQueue, LedgerRow, LedgerState, Page } from '../api.types.js';
-import { ledgerQueue } from '../boards/overview.board.js';
-import { ledgerRow } from '../boards/views.js';
 import { cursorOf, IdPath, pageOf, PageQuery } from './paging.js';
 import { Act, Look } from './route.decorators.js';
 

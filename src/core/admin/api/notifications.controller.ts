@@ -1,10 +1,10 @@
 import { Body, NotFoundException, Param, Query } from '@nestjs/common';
 import { IsIn, IsInt, IsOptional, Max, Min } from 'class-validator';
+import { OverviewBoard } from '../../maintenance/overview.board.js';
+import { notificationView } from '../../maintenance/views.js';
 import { NotificationStore } from '../../notifications/notification.store.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, NotificationPage } from '../api.types.js';
-import { OverviewBoard } from '../boards/overview.board.js';
-import { notificationView } from '../boards/views.js';
 import { cursorOf, IdPath, pageOf, PageQuery } from './paging.js';
 import { Act, Look } from './route.decorators.js';
 

@@ -1,12 +1,12 @@
 import { Body, NotFoundException, Query, Req } from '@nestjs/common';
 import { IsIn, IsOptional, IsString } from 'class-validator';
+import { actorOf, type HttpRequest } from '../../http/request.js';
 import { JobStores } from '../../jobs/job-stores.js';
 import { JobTypeStore } from '../../jobs/mysql/job-type.store.js';
-import { actorOf, type HttpRequest } from '../../support/http.js';
+import { QueueSampleStore } from '../../maintenance/queue-sample.store.js';
+import { QueueBoard } from '../../maintenance/queue.board.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, JobStateName, QueueHistory, QueueView } from '../api.types.js';
-import { QueueBoard } from '../boards/queue.board.js';
-import { QueueSampleStore } from '../monitor/queue-sample.store.js';
 import { Act, Look } from './route.decorators.js';
 
 const RANGES = {

@@ -3,9 +3,9 @@ import { IsIn, IsOptional, IsString, MinLength } from 'class-validator';
 import { RunHistory } from '../../cron/run-history.js';
 import { RUN_STATUSES } from '../../cron/run-report.js';
 import { RunStore } from '../../cron/run.store.js';
+import { runView } from '../../maintenance/views.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Page, RunStatus, RunView } from '../api.types.js';
-import { runView } from '../boards/views.js';
 import { cursorOf, IdPath, pageOf, PageQuery } from './paging.js';
 import { Look } from './route.decorators.js';
 

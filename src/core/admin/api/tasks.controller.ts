@@ -4,11 +4,11 @@ import { throwIfBusy } from '../../cron/lock.interceptor.js';
 import { TaskStateStore } from '../../cron/task-state.store.js';
 import { TaskRegistry } from '../../cron/task.registry.js';
 import { TaskRunner } from '../../cron/task.runner.js';
-import { shortMessageOf } from '../../support/errors.js';
-import { actorOf, type HttpRequest } from '../../support/http.js';
+import { actorOf, type HttpRequest } from '../../http/request.js';
+import { TaskBoard } from '../../maintenance/task.board.js';
+import { shortMessageOf } from '../../runtime/errors.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { RunNowAnswer, TaskView, Timeline } from '../api.types.js';
-import { TaskBoard } from '../boards/task.board.js';
 import { LimitQuery } from './paging.js';
 import { Act, Look } from './route.decorators.js';
 

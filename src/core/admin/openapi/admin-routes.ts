@@ -2,8 +2,8 @@ import { RequestMethod, type Type } from '@nestjs/common';
 import { HTTP_CODE_METADATA, METHOD_METADATA, PATH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { type DiscoveryService, MetadataScanner } from '@nestjs/core';
-import { type Field, fieldsOf } from '../../support/fields.js';
-import { routeKindOf } from '../../support/own-routes.js';
+import { routeKindOf } from '../../http/own-routes.js';
+import { type Field, fieldsOf } from '../../runtime/validation.js';
 import { type CoreRoute, coreRouteOf } from '../admin.metadata.js';
 
 export interface AdminRoute {

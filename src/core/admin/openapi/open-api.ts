@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import type { Field } from '../../support/fields.js';
-import { Settings } from '../../support/settings.js';
+import { Settings } from '../../options.js';
+import type { Field } from '../../runtime/validation.js';
 import { type AdminRoute, adminRoutes } from './admin-routes.js';
 import { ANSWER_SCHEMAS } from './answer-schemas.js';
 

@@ -1,8 +1,8 @@
 import { Get, type OnModuleInit, Res } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
 import { posix } from 'node:path';
-import { OwnController } from '../../support/own-routes.js';
-import { Settings } from '../../support/settings.js';
+import { OwnController } from '../../http/own-routes.js';
+import { Settings } from '../../options.js';
 import { DASHBOARD_HEADERS, dashboardPage } from './dashboard.page.js';
 
 const PATH = 'ui';

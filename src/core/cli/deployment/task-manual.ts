@@ -1,6 +1,6 @@
 import ms from 'ms';
 import type { Task } from '../../cron/task.js';
-import { fieldsOf } from '../../support/fields.js';
+import { fieldsOf } from '../../runtime/validation.js';
 import { plainText } from '../output.js';
 
 /** Every task, as a page of Markdown. */

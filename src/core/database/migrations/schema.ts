@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { errnoOf, messageOf } from '../../support/errors.js';
+import { errnoOf, messageOf } from '../../runtime/errors.js';
 import { LOCK_WAIT_TIMEOUT, retryDeadlocks, type Sql } from '../sql.js';
 
 export interface Migration {

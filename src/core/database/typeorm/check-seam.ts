@@ -1,6 +1,6 @@
 import type { DataSource } from 'typeorm';
-import { messageOf } from '../../support/errors.js';
-import type { Transactions } from '../transactions.js';
+import { messageOf } from '../../runtime/errors.js';
+import type { Transactions } from '../transactions/transactions.js';
 
 const PROBE = 'SELECT CONNECTION_ID() AS id';
 

@@ -1,7 +1,7 @@
 import type { DiscoveryService } from '@nestjs/core';
 import type { DataSource, EntityManager } from 'typeorm';
-import { neverInTransaction } from '../transaction.errors.js';
-import type { Transactions } from '../transactions.js';
+import { neverInTransaction } from '../transactions/transaction.errors.js';
+import type { Transactions } from '../transactions/transactions.js';
 import { wrap } from './driver.js';
 
 interface TransactionHost {

@@ -1,8 +1,8 @@
 import type { Connection } from 'mysql2';
 import type { DataSource, QueryRunner } from 'typeorm';
 import { Sql } from '../sql.js';
-import { type CallerTransaction, findFrame } from '../surroundings.js';
-import type { Hook } from '../transaction.js';
+import { type CallerTransaction, findFrame } from '../transactions/surroundings.js';
+import type { Hook } from '../transactions/transaction.js';
 
 /** The transactions that the host has started by hand in an operation, and not ended. */
 export class StartedByHand extends Set<HostTransaction> {

@@ -4,11 +4,11 @@ import { AsyncResource } from 'node:async_hooks';
 import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { DataSource, EntityManager, EntitySubscriberInterface, QueryRunner } from 'typeorm';
-import type { Level } from '../level.js';
-import { kindOf } from '../statement-kind.js';
-import { type Frame, inLevel, levelAround, savepointStartedHere } from '../surroundings.js';
-import { RefusedInTransactionError } from '../transaction.errors.js';
-import type { Transaction } from '../transaction.js';
+import type { Level } from '../transactions/level.js';
+import { kindOf } from '../transactions/statement-kind.js';
+import { type Frame, inLevel, levelAround, savepointStartedHere } from '../transactions/surroundings.js';
+import { RefusedInTransactionError } from '../transactions/transaction.errors.js';
+import type { Transaction } from '../transactions/transaction.js';
 import { type Method, reopen, type Runner, type RunnerEvent, setDepth } from './driver.js';
 
 /** The levels that each runner has opened and not closed, outermost first. */

@@ -1,10 +1,10 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
 import type { DataSource } from 'typeorm';
-import { messageOf } from '../../support/errors.js';
-import { currentFrame } from '../surroundings.js';
-import { neverInTransaction } from '../transaction.errors.js';
-import type { Transactions } from '../transactions.js';
+import { messageOf } from '../../runtime/errors.js';
+import { currentFrame } from '../transactions/surroundings.js';
+import { neverInTransaction } from '../transactions/transaction.errors.js';
+import type { Transactions } from '../transactions/transactions.js';
 import { wrap } from './driver.js';
 
 const NAME_KEY = '@transactional/data-source';

@@ -1,9 +1,9 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { setImmediate, setTimeout as delay } from 'node:timers/promises';
 import type { Sql } from '../../database/sql.js';
-import { messageOf } from '../../support/errors.js';
-import { detached } from '../../support/scoped.js';
-import { Shutdown } from '../../support/shutdown.js';
+import { messageOf } from '../../runtime/errors.js';
+import { detached } from '../../runtime/scope.js';
+import { Shutdown } from '../../runtime/shutdown.js';
 import { ClaimLostError, JobCancelledError } from '../job-store.js';
 import { JobClaimStore } from './job-claim.store.js';
 import { JobConnections } from './job-connections.js';

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
 import { Database } from '../../database/database.js';
 import { bind, READ_LATEST, type Sql, whereAll } from '../../database/sql.js';
-import { Clock } from '../../support/clock.js';
+import { Clock } from '../../runtime/clock.js';
 import type { Return } from '../job-store.js';
 import { OWNER } from './job-owner.js';
 import { JobTypeStore } from './job-type.store.js';

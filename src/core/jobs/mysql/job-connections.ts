@@ -2,11 +2,11 @@ import { Injectable, Logger } from '@nestjs/common';
 import { Semaphore } from 'async-mutex';
 import type { Connection } from 'mysql2';
 import { randomUUID } from 'node:crypto';
+import { SideConnection } from '../../database/connections.js';
 import { Database } from '../../database/database.js';
-import { SideConnection } from '../../database/side-connection.js';
 import { bind, isConnectionLost, send } from '../../database/sql.js';
-import type { ConnectionGate } from '../../database/transaction-connection.js';
-import { messageOf } from '../../support/errors.js';
+import type { ConnectionGate } from '../../database/transactions/transaction-connection.js';
+import { messageOf } from '../../runtime/errors.js';
 
 export const FROZEN_AFTER = 30_000;
 

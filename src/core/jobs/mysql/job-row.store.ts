@@ -1,12 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
+import { NamedLocks } from '../../database/connections.js';
 import { Database } from '../../database/database.js';
-import { NamedLocks } from '../../database/named-locks.js';
 import { bind, READ_LATEST, type Sql } from '../../database/sql.js';
-import type { CallerTransaction } from '../../database/surroundings.js';
-import type { Transaction } from '../../database/transaction.js';
-import { Transactions } from '../../database/transactions.js';
-import { Clock } from '../../support/clock.js';
+import type { CallerTransaction } from '../../database/transactions/surroundings.js';
+import type { Transaction } from '../../database/transactions/transaction.js';
+import { Transactions } from '../../database/transactions/transactions.js';
+import { Clock } from '../../runtime/clock.js';
 import {
   JOB_STATES,
   type JobCounts,

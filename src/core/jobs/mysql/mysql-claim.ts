@@ -1,6 +1,6 @@
 import type { Sql } from '../../database/sql.js';
-import type { ConnectionGate } from '../../database/transaction-connection.js';
-import { Revocation } from '../../support/revocation.js';
+import type { ConnectionGate } from '../../database/transactions/transaction-connection.js';
+import { Revocation } from '../../runtime/revocation.js';
 import { type Claim, type ClaimedJob, ClaimLostError, type JobProgress, type Return } from '../job-store.js';
 import type { JobType } from '../job-type.js';
 import type { HeldClaims } from './held-claims.js';

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import type { CallerTransaction } from '../../database/surroundings.js';
 import { LOCK_WAIT_TIMEOUT, type Sql } from '../../database/sql.js';
-import { errnoOf } from '../../support/errors.js';
+import type { CallerTransaction } from '../../database/transactions/surroundings.js';
+import { errnoOf } from '../../runtime/errors.js';
 import type { Claim, JobFilter, JobStore, QueueSurvey, StoredJob } from '../job-store.js';
 import type { JobType } from '../job-type.js';
 import { HeldClaims } from './held-claims.js';

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { DatabaseLifecycle } from '../../database/database.lifecycle.js';
-import { NamedLocks } from '../../database/named-locks.js';
-import { Clock } from '../../support/clock.js';
-import { Repeater } from '../../support/repeater.js';
+import { NAMED_LOCKS_LOST, NamedLocks } from '../../database/connections.js';
+import { Clock } from '../../runtime/clock.js';
+import { CLOSING, Events } from '../../runtime/events.js';
+import { Repeater } from '../../runtime/timers.js';
 import type { JobType } from '../job-type.js';
 import { HeldClaims } from './held-claims.js';
 import { JobConnections } from './job-connections.js';
@@ -33,10 +33,10 @@ export class WorkerPresence {
     private readonly connections: JobConnections,
     private readonly namedLocks: NamedLocks,
     private readonly clock: Clock,
-    lifecycle: DatabaseLifecycle,
+    events: Events,
   ) {
-    namedLocks.connection.onDrop(() => (this.hadOutage = true));
-    lifecycle.beforeClose(() => this.leave());
+    events.on(NAMED_LOCKS_LOST, () => (this.hadOutage = true));
+    events.on(CLOSING, () => this.leave());
   }
 
   /** Lists the process as a worker of the types while the run lasts. */

@@ -1,5 +1,5 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { NamedLocks } from '../../database/named-locks.js';
+import { NamedLocks } from '../../database/connections.js';
 import { SUSPECT_AFTER } from '../crashes.js';
 import { JobClaimStore } from './job-claim.store.js';
 import { FROZEN_AFTER, JobConnections } from './job-connections.js';

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
+import { NamedLocks } from '../../database/connections.js';
 import { Database } from '../../database/database.js';
-import { NamedLocks } from '../../database/named-locks.js';
 import type { Sql } from '../../database/sql.js';
-import { INSTANCE } from '../../support/instance.js';
+import { INSTANCE } from '../../runtime/operation.js';
 
 export interface WorkerRow {
   readonly id: number;

@@ -1,5 +1,5 @@
-import type { ConnectionGate } from '../../database/transaction-connection.js';
-import { Revocation } from '../../support/revocation.js';
+import type { ConnectionGate } from '../../database/transactions/transaction-connection.js';
+import { Revocation } from '../../runtime/revocation.js';
 import {
   type Claim,
   type ClaimedJob,

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { DatabaseLifecycle } from '../../database/database.lifecycle.js';
-import { Repeater } from '../../support/repeater.js';
+import { CLOSING, Events } from '../../runtime/events.js';
+import { Repeater } from '../../runtime/timers.js';
 import type { JobType } from '../job-type.js';
 import { JobConnections } from '../mysql/job-connections.js';
 import type { BullQueue } from './bull-queue.js';
@@ -24,9 +24,9 @@ export class RedisClaims {
   constructor(
     readonly link: RedisLink,
     readonly connections: JobConnections,
-    lifecycle: DatabaseLifecycle,
+    events: Events,
   ) {
-    lifecycle.beforeClose(() => this.leave());
+    events.on(CLOSING, () => this.leave());
   }
 
   /** Starts to look after the type. The first look is awaited, so a short run also gets a dead worker's jobs. */

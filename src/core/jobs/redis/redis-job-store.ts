@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import type { CallerTransaction } from '../../database/surroundings.js';
-import { Shutdown } from '../../support/shutdown.js';
+import type { CallerTransaction } from '../../database/transactions/surroundings.js';
+import { Shutdown } from '../../runtime/shutdown.js';
 import {
   type Claim,
   JOB_STATES,

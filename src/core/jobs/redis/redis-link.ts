@@ -1,9 +1,9 @@
 import { Injectable, Logger, ServiceUnavailableException } from '@nestjs/common';
 import type { Redis } from 'ioredis';
 import { Database } from '../../database/database.js';
-import { messageOf } from '../../support/errors.js';
-import { detached } from '../../support/scoped.js';
-import { Settings } from '../../support/settings.js';
+import { Settings } from '../../options.js';
+import { messageOf } from '../../runtime/errors.js';
+import { detached } from '../../runtime/scope.js';
 import type { BullQueue } from './bull-queue.js';
 import { BullQueues } from './bull-queues.js';
 

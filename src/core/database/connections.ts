@@ -1,0 +1,146 @@
+import { Injectable } from '@nestjs/common';
+import { Mutex } from 'async-mutex';
+import { type Connection, createConnection, type PoolOptions } from 'mysql2';
+import { createHash } from 'node:crypto';
+import { Events, Topic } from '../runtime/events.js';
+import { detached } from '../runtime/scope.js';
+import { Database } from './database.js';
+import { cut, inTransaction, isConnectionLost, retryDeadlocks, send, Sql } from './sql.js';
+
+export interface SideConnectionLimits {
+  /** The server drops the connection after this silence, and so frees what a frozen or vanished process holds. */
+  readonly idleSeconds: number;
+  /** Past this wait for an answer the connection counts as dead. */
+  readonly answerSeconds: number;
+}
+
+/** One connection to the primary, outside the pool. It opens on first use, and again after it drops. */
+export class SideConnection {
+  readonly sql = new Sql((use) => this.exclusively(use));
+  private readonly turn = new Mutex();
+  private connection?: Connection;
+  private closed = false;
+
+  constructor(
+    private readonly options: PoolOptions,
+    private readonly limits: SideConnectionLimits,
+    /** Called whenever the connection, and with it every named lock on it, is lost. */
+    private readonly onDrop?: () => void,
+  ) {}
+
+  transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+    return this.exclusively((connection) => inTransaction(connection, work));
+  }
+
+  /** Has the connection to itself for a while, with no transaction. */
+  inTurn<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+    return this.exclusively((connection) => work(new Sql((use) => use(connection))));
+  }
+
+  close(): Promise<void> {
+    return this.turn.runExclusive(async () => {
+      const { connection } = this;
+      this.closed = true;
+      this.connection = undefined;
+      if (connection) await new Promise((resolve) => connection.end(resolve));
+    });
+  }
+
+  private exclusively<T>(use: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.turn.runExclusive(async () => {
+      if (this.closed) throw new Error('The application has closed its database connections.');
+      const isNew = !this.connection;
+      const connection = (this.connection ??= this.connect());
+      // The check waits one turn of the event loop, so an answer that came while the loop was blocked is read first.
+      let answered = false;
+      const giveUp = (): unknown => setImmediate(() => answered || cut(connection));
+      const watchdog = setTimeout(giveUp, this.limits.answerSeconds * 1000);
+      try {
+        if (isNew) await this.prepare(connection);
+        return await retryDeadlocks(() => use(connection));
+      } catch (error) {
+        if (isConnectionLost(error)) this.drop(connection);
+        throw error;
+      } finally {
+        answered = true;
+        clearTimeout(watchdog);
+      }
+    });
+  }
+
+  private connect(): Connection {
+    const connection = detached(() => createConnection({ ...this.options, flags: [], trace: false }));
+    connection.on('error', () => this.drop(connection));
+    connection.on('end', () => this.drop(connection));
+    return connection;
+  }
+
+  private async prepare(connection: Connection): Promise<void> {
+    try {
+      // A row that a frozen process has locked must not hold up everything else on this connection.
+      await send(connection, `SET SESSION wait_timeout = ${this.limits.idleSeconds}, innodb_lock_wait_timeout = 2`);
+      await send(connection, 'SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED');
+    } catch (error) {
+      this.drop(connection);
+      throw error;
+    }
+  }
+
+  private drop(connection: Connection): void {
+    if (this.connection !== connection) return;
+    this.connection = undefined;
+    cut(connection);
+    this.onDrop?.();
+  }
+}
+
+export const NAMED_LOCKS_LOST = new Topic('Taking named locks again');
+
+/**
+ * MySQL's named locks, which last as long as their connection. They, and the renewals and heartbeats that go with
+ * them, share one connection outside the pool: a busy pool delays none of them.
+ */
+@Injectable()
+export class NamedLocks {
+  readonly connection: SideConnection;
+  private readonly held = new Map<string, number>();
+
+  constructor(private readonly database: Database, events: Events) {
+    this.connection = new SideConnection(database.connectionOptions, { idleSeconds: 900, answerSeconds: 15 }, () => {
+      this.held.clear();
+      events.emit(NAMED_LOCKS_LOST, undefined);
+    });
+  }
+
+  /** The name on the server, which is shared by all its databases. MySQL ignores its case and stops at 64 characters. */
+  keyOf(name: string): string {
+    const key = `${this.database.table('')}${this.database.name}:${name}`.replaceAll('`', '');
+    return /^[a-z0-9_.:-]{1,64}$/.test(key) ? key : createHash('sha256').update(key).digest('hex');
+  }
+
+  /** The id of the connection on which this process holds the lock, if it does. */
+  heldOn(name: string): number | undefined {
+    return this.held.get(name);
+  }
+
+  /** Answers false when another process has the lock, and throws when the server cannot say. */
+  async take(name: string): Promise<boolean> {
+    if (this.held.has(name)) return true;
+    const answer = await this.connection.sql.selectOne<{ taken: number | null; connectionId: number }>(
+      'SELECT GET_LOCK(?, 0) AS taken, CONNECTION_ID() AS connectionId',
+      [this.keyOf(name)],
+    );
+    if (answer?.taken == null) throw new Error('GET_LOCK returned NULL.');
+    if (answer.taken) this.held.set(name, answer.connectionId);
+    return answer.taken === 1;
+  }
+
+  async release(name: string): Promise<void> {
+    if (this.held.delete(name)) await this.connection.sql.execute('DO RELEASE_LOCK(?)', [this.keyOf(name)]);
+  }
+
+  /** The id of the connection that has the lock, in any process. */
+  async holderOf(name: string, sql: Sql = this.connection.sql): Promise<number | undefined> {
+    return (await sql.selectValue<number | null>('SELECT IS_USED_LOCK(?)', [this.keyOf(name)])) ?? undefined;
+  }
+}

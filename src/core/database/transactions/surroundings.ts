@@ -1,0 +1,74 @@
+import type { DataSource, QueryRunner } from 'typeorm';
+import { currentOperation } from '../../runtime/operation.js';
+import { Scoped } from '../../runtime/scope.js';
+import type { Sql } from '../sql.js';
+import type { HostTransaction } from '../typeorm/host-transaction.js';
+import { Level } from './level.js';
+import type { Transaction } from './transaction.js';
+
+/** A transaction that Orloj's own writes can join: one that it opened, or one of the host's. */
+export interface CallerTransaction {
+  readonly sql: Sql;
+  afterCommit(hook: () => unknown): void;
+}
+
+/** One transaction around the running code. */
+export interface Frame {
+  /**
+   * - `orloj`, `callback` and `save` wrap a call, which leaves no doubt about the code that runs inside them.
+   * - `by hand` is the code after `await runner.startTransaction()`. Only that runner's statements are its own.
+   * - `outside` hides every transaction around it.
+   */
+  readonly kind: 'orloj' | 'callback' | 'save' | 'by hand' | 'outside';
+  readonly outer?: Frame;
+  /** For `outside`, the level that it has left. */
+  readonly left?: Level;
+  /** For `outside`, once its call has returned: the fences around that call, which no longer hold what goes on. */
+  outlivedFences?: readonly Fence[];
+  /** TypeORM starts a call's transaction only inside the call, so these two are filled in then. */
+  runner?: QueryRunner;
+  transaction?: Level | HostTransaction;
+}
+
+export const currentFrame = new Scoped<Frame>();
+
+export function findFrame(matches: (frame: Frame) => boolean, from = currentFrame.get()): Frame | undefined {
+  let frame: Frame | undefined = from;
+  while (frame && !matches(frame)) frame = frame.outer;
+  return frame;
+}
+
+export function inLevel<T>(level: Level | undefined, work: () => T): T {
+  return currentFrame.run(level && { kind: 'orloj', transaction: level }, work);
+}
+
+/** The level that the running code was started in, which may have ended since. */
+export function levelAround(dataSource: DataSource): Level | undefined {
+  for (let frame = currentFrame.get(); frame; frame = frame.outer) {
+    const { kind, transaction: level } = frame;
+    if (kind !== 'by hand' && level instanceof Level && level.transaction.dataSource === dataSource) return level;
+  }
+  return undefined;
+}
+
+/** The open savepoint that the running code has started by hand, if it has. */
+export function savepointStartedHere(): Level | undefined {
+  const frame = findFrame(({ kind, transaction }) => kind !== 'by hand' || transaction?.state === 'open');
+  return frame?.kind === 'by hand' && frame.transaction instanceof Level ? frame.transaction : undefined;
+}
+
+/** Runs inside a transaction just before its COMMIT, and throws if the work has lost its right to commit. */
+export type Fence = (sql: Sql, transaction: Transaction) => Promise<void>;
+
+/** Fences that stand for the rest of an operation, unless they are taken out. */
+export class OperationFences extends Set<Fence> {}
+
+export const scopedFences = new Scoped<readonly Fence[]>();
+
+export function fenced<T>(fence: Fence, work: () => T): T {
+  return scopedFences.run([...(scopedFences.get() ?? []), fence], work);
+}
+
+export function standingFences(): Fence[] {
+  return [...(scopedFences.get() ?? []), ...(currentOperation.get()?.peek(OperationFences) ?? [])];
+}

@@ -1,0 +1,211 @@
+import type { Connection, ResultSetHeader } from 'mysql2';
+import { errnoOf } from '../../runtime/errors.js';
+import { detached } from '../../runtime/scope.js';
+import type { Database, PooledConnection } from '../database.js';
+import { cut, endsTransaction, send } from '../sql.js';
+import { isolationLevelOf } from '../typeorm/driver.js';
+import type { Level } from './level.js';
+import type { StatementKind } from './statement-kind.js';
+import { PartlyCommittedError, RefusedInTransactionError } from './transaction.errors.js';
+
+export type Send<T> = (connection: Connection) => Promise<T>;
+
+/** Lets whoever opens a transaction ration its connection. */
+export interface ConnectionGate {
+  /** Awaited before the pool is asked. Answers the function that gives the place back. */
+  enter(): Promise<() => void>;
+  prepare(connection: Connection): Promise<void>;
+}
+
+const ISOLATION_LEVELS = ['READ UNCOMMITTED', 'READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'];
+const START_OVER = 'ROLLBACK AND CHAIN';
+const NO_SUCH_SAVEPOINT = 1305;
+const NOT_ALL_ROLLED_BACK = 1196;
+const LOOK_EVERY = 500;
+
+const watched = new Set<TransactionConnection>();
+let looks: NodeJS.Timeout | undefined;
+
+/** What one transaction says to the server. It takes no connection until its first statement. */
+export class TransactionConnection {
+  hasBegun = false;
+  /** Set once it is known that a part of the work is stored for good. */
+  partlyCommitted?: PartlyCommittedError;
+  private connection?: PooledConnection;
+  private leaveGate?: () => void;
+  private isolation?: string;
+  /** Whether it has written or locked nothing, so that starting over would lose nothing. */
+  private isClean = true;
+  private hasChangedSession = false;
+  private idleSince?: number;
+
+  constructor(
+    private readonly database: Database,
+    private readonly root: Level,
+    private readonly options: { readonly gate?: ConnectionGate; readonly isImplicit?: boolean },
+  ) {}
+
+  get isInUse(): boolean {
+    return watched.has(this);
+  }
+
+  async begin(): Promise<void> {
+    const { gate } = this.options;
+    this.watch();
+    if (!this.connection) {
+      if (gate) this.leaveGate = await gate.enter();
+      this.connection = await this.database.takeConnection();
+      await gate?.prepare(this.connection);
+    }
+    this.root.throwIfUndone();
+    const isolation = this.isolation ?? isolationLevelOf(this.database.dataSource);
+    if (isolation) await this.say(`SET TRANSACTION ISOLATION LEVEL ${isolation}`);
+    await this.say('START TRANSACTION');
+    this.hasBegun = true;
+    this.isClean = (isolation ?? this.database.isolation) !== 'SERIALIZABLE';
+  }
+
+  /** Gives a transaction that the code starts inside this one as much of a beginning of its own as can be had. */
+  async beginNested(isolation: string | undefined, wantsLatest: boolean): Promise<void> {
+    const present = this.isolation ?? isolationLevelOf(this.database.dataSource) ?? this.database.isolation;
+    if (isolation && !ISOLATION_LEVELS.includes(isolation)) throw new Error(`${isolation} is not an isolation level.`);
+    if (isolation && ISOLATION_LEVELS.indexOf(isolation) > ISOLATION_LEVELS.indexOf(present)) {
+      if (this.hasBegun) {
+        throw new RefusedInTransactionError(
+          `${isolation} is refused, because Orloj's transaction has begun as ${present}. Start this transaction ` +
+            'before any other statement, run it in uow.outsideTransaction(), or give the job { transaction: false }.',
+        );
+      }
+      this.isolation = isolation;
+    }
+    // On its own it would not read from the snapshot of an earlier statement, and a count under a lock relies on that.
+    if (wantsLatest && this.hasBegun && this.mayStartOver) await this.say(START_OVER);
+  }
+
+  /** A savepoint is set only just before its first write, which saves most of them their round trip. */
+  send<T>(level: Level, kind: StatementKind, run: Send<T>): Promise<T> {
+    level.throwIfUndone();
+    this.idleSince = undefined;
+    const connection = this.connection as Connection;
+    if (kind === 'read') return run(connection);
+    const savepoint = this.markSavepoints(level);
+    this.isClean = false;
+    this.hasChangedSession ||= kind === 'session';
+    const go = (): Promise<T> => (kind === 'routine' ? this.runRoutine(run) : run(connection));
+    return savepoint ? this.say(savepoint).then(go, (error: unknown) => this.lose(error)) : go();
+  }
+
+  async undo({ undoneBy }: Level): Promise<void> {
+    if (undoneBy) await this.say(undoneBy);
+    if (undoneBy === START_OVER) this.isClean = true;
+  }
+
+  async commit(): Promise<void> {
+    await this.say('COMMIT');
+    this.hasBegun = false;
+    this.isolation = undefined;
+  }
+
+  async rollback(wasCutShort: boolean): Promise<void> {
+    this.hasBegun = false;
+    try {
+      const [header] = await this.say('ROLLBACK');
+      if ((header as ResultSetHeader).warningStatus > 0) await this.noticeWhatStayed();
+      // The work could not put back what it had set, and the next borrower must not find it.
+      if (wasCutShort && this.hasChangedSession) this.connection?.destroy();
+    } catch {
+      this.connection?.destroy();
+    }
+  }
+
+  cut(): void {
+    if (this.connection) cut(this.connection);
+  }
+
+  release(): void {
+    watched.delete(this);
+    this.connection?.release();
+    this.connection = undefined;
+    this.leaveGate?.();
+  }
+
+  /** Has it looked at now and then, until its release. */
+  watch(): void {
+    watched.add(this);
+    looks ??= detached(() => setInterval(lookAtAll, LOOK_EVERY)).unref();
+  }
+
+  /** The ping keeps the server, or a proxy, from closing the connection while the work waits for something else. */
+  look(): void {
+    if (this.root.isBusy) this.idleSince = undefined;
+    else if (this.idleSince === undefined) this.idleSince = performance.now();
+    else {
+      if (this.hasBegun) this.connection?.ping(() => {});
+      this.root.failEndlessWaits(this.idleSince);
+    }
+  }
+
+  /** Code that asked for its transaction relies on one snapshot throughout. */
+  private get mayStartOver(): boolean {
+    return this.isClean && !!this.options.isImplicit;
+  }
+
+  /** Gives the savepoints around a write their way back, and answers the statement that sets it, if any is needed. */
+  private markSavepoints(innermost: Level): string | undefined {
+    const unmarked: Level[] = [];
+    for (let level: Level | undefined = innermost; level && !level.undoneBy; level = level.outer) {
+      if (level.kind === 'savepoint') unmarked.push(level);
+    }
+    if (unmarked.length === 0) return undefined;
+    const savepoint = this.mayStartOver ? undefined : `SAVEPOINT orloj_${unmarked.at(-1)?.depth}`;
+    for (const level of unmarked) level.undoneBy = savepoint ? `ROLLBACK TO ${savepoint}` : START_OVER;
+    return savepoint;
+  }
+
+  /**
+   * Any end of the transaction takes its savepoints with it. The server's status would miss a routine that commits and
+   * then starts another transaction, or fails.
+   */
+  private async runRoutine<T>(run: Send<T>): Promise<T> {
+    await this.say('SAVEPOINT orloj_routine');
+    const [ending] = await Promise.allSettled([run(this.connection as Connection)]);
+    if (ending.status === 'rejected' && endsTransaction(ending.reason)) throw ending.reason;
+    await this.say('RELEASE SAVEPOINT orloj_routine').catch((error: unknown) => {
+      if (errnoOf(error) !== NO_SUCH_SAVEPOINT) throw error;
+      throw (this.partlyCommitted = new PartlyCommittedError(
+        "A procedure or a prepared statement ended Orloj's transaction, so the work before it may be stored. Check " +
+          'that before any retry, and call it in uow.outsideTransaction() or give the job { transaction: false }.',
+      ));
+    });
+    if (ending.status === 'rejected') throw ending.reason;
+    return ending.value;
+  }
+
+  // A temporary table raises the same warning, and does no harm.
+  private async noticeWhatStayed(): Promise<void> {
+    if (!this.options.isImplicit || this.hasChangedSession) return;
+    const [warnings] = await this.say('SHOW WARNINGS');
+    if (!(warnings as { Code: number }[]).some(({ Code }) => Code === NOT_ALL_ROLLED_BACK)) return;
+    this.partlyCommitted ??= new PartlyCommittedError(
+      'The work failed after it had written to a table without transactions, such as a MyISAM one, and that write ' +
+        'stays. Check it before any retry, and move the table to InnoDB or write to it in uow.outsideTransaction().',
+    );
+  }
+
+  /** Without its savepoint a level could not be undone alone. */
+  private lose(error: unknown): never {
+    this.root.transaction.fail(error, true);
+    throw error;
+  }
+
+  private say(sql: string): ReturnType<typeof send> {
+    return send(this.connection as Connection, sql);
+  }
+}
+
+function lookAtAll(): void {
+  for (const connection of watched) connection.look();
+  if (watched.size > 0) return;
+  clearInterval(looks);
+  looks = undefined;
+}

@@ -1,0 +1,123 @@
+import { Injectable } from '@nestjs/common';
+import type { QueueHistory } from '../admin/api.types.js';
+import { Database } from '../database/database.js';
+import type { JobCounts } from '../jobs/job-store.js';
+import { Clock } from '../runtime/clock.js';
+
+export interface Sample {
+  readonly type: string;
+  readonly counts: JobCounts;
+  readonly delayMs: number;
+}
+
+export interface RecentSample {
+  readonly type: string;
+  readonly sampledAt: Date | null;
+  readonly counts: JobCounts | null;
+  /** Attempts that ended in its minute. */
+  readonly ended: number;
+}
+
+export interface Ended {
+  done: number;
+  failed: number;
+}
+
+type Point = Omit<QueueHistory['points'][number], 'at'>;
+
+/** The rows of this type hold the sums of all types, and show which minutes were sampled. */
+const ALL = '';
+const MINUTE = 60_000;
+
+/** The queues minute by minute: one instance's sample of their depth, and every instance's count of ended jobs. */
+@Injectable()
+export class QueueSampleStore {
+  private readonly table: string;
+
+  constructor(
+    private readonly database: Database,
+    private readonly clock: Clock,
+  ) {
+    this.table = database.table('queue_samples');
+  }
+
+  /** Answers the present minute to the first instance that asks in it. */
+  async claimMinute(): Promise<Date | undefined> {
+    const { sql } = this.database;
+    const minute = this.minute;
+    await sql.execute(`INSERT INTO ${this.table} (type, minute) VALUES (?) ON DUPLICATE KEY UPDATE type = type`, [
+      [ALL, minute],
+    ]);
+    const claimed = await sql.execute(
+      `UPDATE ${this.table} SET sampled_at = ${this.clock.sql} WHERE type = ? AND minute = ? AND sampled_at IS NULL`,
+      [ALL, minute],
+    );
+    return claimed > 0 ? minute : undefined;
+  }
+
+  async save(minute: Date, samples: readonly Sample[]): Promise<void> {
+    const now = this.clock.now();
+    const depth = samples.reduce((total, { counts }) => total + counts.ready, 0);
+    const rows = samples.map(({ type, counts, delayMs }) => [
+      type,
+      minute,
+      now,
+      JSON.stringify(counts),
+      counts.ready,
+      delayMs,
+    ]);
+    await this.database.sql.execute(
+      `INSERT INTO ${this.table} (type, minute, sampled_at, counts, depth, delay_ms) VALUES ?
+       ON DUPLICATE KEY UPDATE sampled_at = VALUES(sampled_at), counts = VALUES(counts), depth = VALUES(depth),
+         delay_ms = VALUES(delay_ms)`,
+      [[[ALL, minute, now, null, depth, Math.max(0, ...samples.map(({ delayMs }) => delayMs))], ...rows]],
+    );
+  }
+
+  async addEnded(byType: ReadonlyMap<string, Ended>): Promise<void> {
+    const { minute } = this;
+    const rows = [...byType].flatMap(([type, { done, failed }]) =>
+      [ALL, type].map((key) => [key, minute, done, failed]),
+    );
+    await this.database.sql.execute(
+      `INSERT INTO ${this.table} (type, minute, done, failed) VALUES ?
+       ON DUPLICATE KEY UPDATE done = done + VALUES(done), failed = failed + VALUES(failed)`,
+      [rows],
+    );
+  }
+
+  /** Newest first. */
+  async findRecent(age: number): Promise<RecentSample[]> {
+    const rows = await this.database.sql.select<Omit<RecentSample, 'counts'> & { counts: string | null }>(
+      `SELECT type, sampled_at AS sampledAt, counts, done + failed AS ended FROM ${this.table} FORCE INDEX (by_minute)
+       WHERE minute >= ${this.clock.sqlIn(-age - MINUTE)} ORDER BY minute DESC`,
+    );
+    return rows.map((row) => ({ ...row, counts: JSON.parse(row.counts ?? 'null') as JobCounts | null }));
+  }
+
+  async history(type: string | undefined, stepMs: number, steps: number): Promise<QueueHistory> {
+    const start = (Math.floor(this.clock.now().getTime() / stepMs) - steps + 1) * stepMs;
+    const sampledOr0 = (column: string): string => `MAX(IF(total.depth IS NULL, NULL, COALESCE(own.${column}, 0)))`;
+    const rows = await this.database.sql.select<Point & { step: number }>(
+      `SELECT TIMESTAMPDIFF(SECOND, ?, total.minute) DIV ? AS step, ${sampledOr0('depth')} AS depth,
+         ${sampledOr0('delay_ms')} AS delayMs, COALESCE(SUM(own.done), 0) AS done, COALESCE(SUM(own.failed), 0) AS failed
+       FROM ${this.table} total FORCE INDEX (PRIMARY)
+       LEFT JOIN ${this.table} own FORCE INDEX (PRIMARY) ON own.type = ? AND own.minute = total.minute
+       WHERE total.type = ? AND total.minute >= ? GROUP BY step`,
+      [new Date(start), stepMs / 1000, type ?? ALL, ALL, new Date(start)],
+    );
+    const points = Array.from({ length: steps }, (_none, index) => {
+      const { depth = null, delayMs = null, done = 0, failed = 0 } = rows.find(({ step }) => step === index) ?? {};
+      return { at: new Date(start + index * stepMs).toISOString(), depth, delayMs, done, failed };
+    });
+    return { stepMs, points };
+  }
+
+  removeOlderThan(age: number): Promise<number> {
+    return this.database.changeInChunks(`DELETE FROM ${this.table} WHERE minute < ${this.clock.sqlIn(-age)}`);
+  }
+
+  private get minute(): Date {
+    return new Date(Math.floor(this.clock.now().getTime() / MINUTE) * MINUTE);
+  }
+}

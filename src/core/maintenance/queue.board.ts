@@ -1,0 +1,94 @@
+import { Injectable } from '@nestjs/common';
+import type { Count, QueueView, WorkerView } from '../admin/api.types.js';
+import { TaskStateStore } from '../cron/task-state.store.js';
+import { JOB_STATES, type JobState, type QueueSurvey } from '../jobs/job-store.js';
+import { JobStores } from '../jobs/job-stores.js';
+import { JobRegistry } from '../jobs/job.registry.js';
+import { FROZEN_AFTER } from '../jobs/mysql/job-connections.js';
+import { JobTypeStore } from '../jobs/mysql/job-type.store.js';
+import { WorkerStore } from '../jobs/mysql/worker.store.js';
+import { QueueSampleStore, type RecentSample } from './queue-sample.store.js';
+import { COUNT_CAP } from './views.js';
+
+/** A ready job that waits longer than this is worth a person's look. */
+export const LONG_WAIT = 5 * 60_000;
+
+const EMPTY: QueueSurvey = {
+  counts: { ready: 0, delayed: 0, running: 0, abandoned: 0, cancelled: 0 },
+  oldestReadyAt: null,
+};
+
+/** How each job type stands. The API, the alarms and the metrics all read it here, so they agree. */
+@Injectable()
+export class QueueBoard {
+  constructor(
+    private readonly registry: JobRegistry,
+    private readonly stores: JobStores,
+    private readonly types: JobTypeStore,
+    private readonly workerStore: WorkerStore,
+    private readonly samples: QueueSampleStore,
+    private readonly states: TaskStateStore,
+  ) {}
+
+  /** Exact counts take time in step with the number of jobs, so only the sampler asks for them. */
+  async list(counting: 'quick' | 'exact' = 'quick'): Promise<QueueView[]> {
+    const cap = counting === 'quick' ? COUNT_CAP : undefined;
+    const [now, surveys, pauses, workers, recent] = await Promise.all([
+      this.states.databaseTime(),
+      this.survey(cap),
+      this.types.findPaused(),
+      this.workers(),
+      this.samples.findRecent(LONG_WAIT),
+    ]);
+    const known = [...this.registry.types.map(({ name }) => name), ...workers.flatMap(({ types }) => types)];
+    const names = new Set([...known, ...surveys.keys(), ...pauses.map(({ type }) => type)]);
+    return [...names].sort().map((type) => {
+      const { counts, oldestReadyAt } = surveys.get(type) ?? EMPTY;
+      const samples = recent.filter((sample) => sample.type === type);
+      const pause = pauses.find((paused) => paused.type === type);
+      const delayMs = oldestReadyAt ? Math.max(0, now.getTime() - oldestReadyAt.getTime()) : 0;
+      const ofType = workers.filter(({ types }) => types.includes(type));
+      const serving = ofType.filter(({ alive }) => alive).length;
+      // Only another worker frees the jobs of a dead one, so the last worker's jobs stay running.
+      const isStranded = counts.running > 0 && ofType.some(({ silentForMs }) => silentForMs > LONG_WAIT);
+      // A worker that a crontab starts is seldom there to be seen, but the jobs that it ends are.
+      const isWorkedOn = serving > 0 || samples.some(({ ended }) => ended > 0);
+      const shown = JOB_STATES.map((state) => [state, countOf(state, counts[state], cap, samples)]);
+      return {
+        type,
+        counts: Object.fromEntries(shown) as QueueView['counts'],
+        delayMs,
+        workers: serving,
+        unserved: !pause && !isWorkedOn && (delayMs > LONG_WAIT || isStranded),
+        hasHandler: !!this.registry.find(type),
+        paused: pause ? { at: pause.pausedAt.toISOString(), by: pause.pausedBy } : null,
+      };
+    });
+  }
+
+  async workers(): Promise<WorkerView[]> {
+    return (await this.workerStore.list()).map(({ id, instance, types, startedAt, silentFor }) => ({
+      id,
+      instance,
+      types,
+      startedAt: startedAt.toISOString(),
+      silentForMs: silentFor,
+      alive: silentFor < FROZEN_AFTER,
+    }));
+  }
+
+  private async survey(cap: number | undefined): Promise<Map<string, QueueSurvey>> {
+    const surveys = new Map<string, QueueSurvey>();
+    for (const type of await this.stores.widest.findTypes()) {
+      surveys.set(type, await this.stores.of(type).survey(type, cap));
+    }
+    return surveys;
+  }
+}
+
+function countOf(state: JobState, counted: number, cap: number | undefined, samples: readonly RecentSample[]): Count {
+  if (counted !== cap) return { value: counted, sampledAt: null, capped: false };
+  const { counts, sampledAt } = samples.find((sample) => sample.counts) ?? {};
+  if (!counts || !sampledAt || counts[state] < cap) return { value: cap, sampledAt: null, capped: true };
+  return { value: counts[state], sampledAt: sampledAt.toISOString(), capped: false };
+}

@@ -1,0 +1,136 @@
+import type { CanActivate, Type } from '@nestjs/common';
+import { type Duration, toMilliseconds, toTimeout } from './runtime/duration.js';
+
+export interface CronOptions {
+  /** Opens the `/cron/…` routes. While it is empty they refuse every request. */
+  token?: string;
+  /** Whether this instance runs schedules. Default: true. */
+  schedules?: boolean;
+  /** The zone of every schedule that names none. Default: `'UTC'`. */
+  timeZone?: string;
+}
+
+export interface JobsOptions {
+  /** Whether this instance runs jobs in the background. Default: true. */
+  worker?: boolean;
+  /** How many jobs run at once. Default: half of the pool. */
+  concurrency?: number;
+  /** Jobs run after each request while the worker is off; below 1 it is a probability. Default: 1. */
+  runRate?: number;
+  /** How long running jobs may go on after SIGTERM. Default: `'8s'`. */
+  shutdownGrace?: Duration;
+  /** The Redis of the types with `store: 'redis'`, such as `'redis://localhost:6379'`. Unused while there are none. */
+  redisUrl?: string;
+}
+
+export interface AdminOptions {
+  /** Where the admin API, the dashboard and every `@AdminController` are served. Default: `'admin'`. */
+  path?: string;
+  /** A bearer token that may look and act. */
+  token?: string;
+  /** A bearer token that may only look. */
+  readToken?: string;
+  /** The host's own sign-in, asked about every request that carries neither token. */
+  guard?: Type<CanActivate>;
+}
+
+export interface OrlojOptions {
+  /** Default: `'orloj_'`. */
+  tablePrefix?: string;
+  /** Brings the core's tables up to date at start, safely on many instances. Default: true. */
+  migrate?: boolean;
+  /** How long run history is kept. Default: `'30d'`. */
+  keepHistory?: Duration;
+  /** The host's own decorator that exempts a route from its global guard, such as `Public()`. */
+  markPublic?: MethodDecorator;
+  /** Every notification is posted here as JSON, with retries. The URL may hold a secret: it is never shown. */
+  webhookUrl?: string;
+  cron?: CronOptions;
+  jobs?: JobsOptions;
+  /** Without it the app has no admin routes. */
+  admin?: AdminOptions;
+}
+
+/** Provide this token globally, as commands and tests do, and nothing starts in the background by itself. */
+export const FOREGROUND_ONLY = Symbol('FOREGROUND_ONLY');
+
+/** Provided by commands that only look, so that the app starts without migrating. */
+export const NO_MIGRATIONS = Symbol('NO_MIGRATIONS');
+
+function demand(holds: boolean, problem: string): void {
+  if (!holds) throw new Error(`OrlojModule: ${problem}.`);
+}
+
+/** The module's options, checked, and with their defaults filled in. */
+export class Settings {
+  readonly tablePrefix: string;
+  readonly migrate: boolean;
+  readonly keepHistory: number;
+  readonly markPublic: MethodDecorator | undefined;
+  readonly cron: { token: string; schedules: boolean; timeZone: string };
+  readonly jobs: {
+    worker: boolean;
+    concurrency: number | undefined;
+    runRate: number;
+    shutdownGrace: number;
+    redisUrl: string;
+  };
+  readonly admin: AdminOptions | undefined;
+  /** With no slash at either end. */
+  readonly adminPath: string;
+  readonly webhookUrl: string | undefined;
+  /** Whether a serving instance with these options runs schedules, whatever this process does. */
+  readonly servesSchedules: boolean;
+
+  constructor(
+    {
+      tablePrefix = 'orloj_',
+      migrate = true,
+      keepHistory = '30d',
+      cron = {},
+      jobs = {},
+      admin,
+      markPublic,
+      webhookUrl,
+    }: OrlojOptions,
+    readonly foregroundOnly: boolean,
+  ) {
+    const { token = '', schedules = true, timeZone = 'UTC' } = cron;
+    const { worker = true, concurrency, runRate = 1, shutdownGrace = '8s', redisUrl = '' } = jobs;
+    const tokens = [token, admin?.token, admin?.readToken].filter(Boolean);
+    const adminPath = (admin?.path ?? 'admin').replace(/^\/|\/$/g, '');
+
+    demand(/^\w{0,30}$/.test(tablePrefix), 'tablePrefix takes up to 30 letters, digits and underscores');
+    demand(Number.isInteger(concurrency ?? 1) && (concurrency ?? 1) > 0, 'jobs.concurrency must be 1 or more');
+    demand(Number.isFinite(runRate) && runRate >= 0, 'jobs.runRate must be 0 or more');
+    // The parser's own error would carry the URL, and so its password.
+    const isRedisUrl = /^rediss?:\/\//.test(redisUrl) && URL.canParse(redisUrl);
+    demand(!redisUrl || isRedisUrl, 'jobs.redisUrl must be a URL such as redis://localhost:6379');
+    demand(
+      adminPath.split('/').every((segment) => /^[\w-][\w.-]*$/.test(segment)),
+      "admin.path must be a path such as 'ops' or 'internal/orloj', of letters, digits and . _ -",
+    );
+    demand(new Set(tokens).size === tokens.length, 'the cron, admin and read tokens must differ from each other');
+    demand(
+      !webhookUrl || (/^https?:/i.test(webhookUrl) && URL.canParse(webhookUrl)),
+      'webhookUrl must be an http or https URL',
+    );
+
+    this.tablePrefix = tablePrefix;
+    this.migrate = migrate;
+    this.keepHistory = toMilliseconds(keepHistory);
+    this.cron = { token, schedules: schedules && !foregroundOnly, timeZone };
+    this.jobs = {
+      worker: worker && !foregroundOnly,
+      concurrency,
+      runRate: worker || foregroundOnly ? 0 : runRate,
+      shutdownGrace: toTimeout(shutdownGrace),
+      redisUrl,
+    };
+    this.admin = admin;
+    this.adminPath = adminPath;
+    this.markPublic = markPublic;
+    this.webhookUrl = webhookUrl || undefined;
+    this.servesSchedules = schedules;
+  }
+}
