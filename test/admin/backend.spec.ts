@@ -89,7 +89,7 @@ it('describes every task', () => {
 });
 
 it.each([
-  ['docs/tasks.md', () => `${taskManual(backend.get(TaskRegistry).all())}\n`],
+  ['docs/backend/tasks.md', () => `${taskManual(backend.get(TaskRegistry).all())}\n`],
   ['src/core/admin/openapi/answer-schemas.ts', answerSchemasSource],
 ])('has the generated %s up to date (run `npm run generate`)', (path, generate) => {
   const fresh = generate();

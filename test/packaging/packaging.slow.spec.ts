@@ -138,7 +138,7 @@ it('packs compiled code, the public types, the docs, and nothing else', () => {
   const expected = /^package\/(package\.json|(README|CHANGELOG)\.md|LICENSE|docs\/.+|dist\/(src|commonjs|vendor)\/.+)$/;
   const unwanted = /\.spec\.|(modules|backend|settings)\/.*\.d\.ts$/;
   expect(packedFiles.filter((file) => !expected.test(file) || unwanted.test(file))).toEqual([]);
-  expect(packedFiles).toContain('package/docs/installing.md');
+  expect(packedFiles).toContain('package/docs/guides/installing.md');
 });
 
 describe('from the tarball, in an app that has only Nest 12 and TypeORM', () => {

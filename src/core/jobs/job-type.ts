@@ -31,7 +31,7 @@ export interface JobOptions<Params extends object> {
   readonly concurrency?: number | { readonly limit: number; readonly key: (params: Params) => string | number };
   /** How many may start in any one period, on all workers together. */
   readonly rateLimit?: { readonly max: number; readonly per: Duration };
-  /** Where its ready jobs wait. Redis repeats database effects after some crashes: see docs/scaling.md. Default: `'mysql'`. */
+  /** Where its ready jobs wait. Redis repeats database effects after some crashes: see docs/guides/scaling.md. Default: `'mysql'`. */
   readonly store?: 'mysql' | 'redis';
 }
 
