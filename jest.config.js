@@ -5,7 +5,7 @@ const common = {
 
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
-  transform: { '\\.ts$': ['ts-jest', { useESM: true }] },
+  transform: { '\\.ts$': './test/support/transform.js' },
 
   testEnvironment: './test/support/environment.js',
   setupFiles: ['reflect-metadata'],

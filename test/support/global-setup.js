@@ -1,7 +1,7 @@
 import { transpile } from './transpile.js';
 
 export default async function globalSetup() {
-  await transpile(['ormconfig.ts', 'src', 'test/fixtures', 'test/support']);
+  await transpile(['ormconfig.ts', 'src', 'test']);
   if (process.env.TEST_DATABASE_URL) return;
 
   const { PrivateDatabaseServer } = await import('../../.build/src/testing/database/index.js');

@@ -15,7 +15,7 @@ const OUTPUT = '.build';
 /** Mirrors files and folders into .build/ as JavaScript, without checking types. Only what changed is done again. */
 export async function transpile(roots) {
   await import('../../scripts/build-dashboard.js');
-  const sources = roots.flatMap(filesIn).filter((file) => !file.endsWith('.spec.ts'));
+  const sources = roots.flatMap(filesIn);
   const outputs = new Set(sources.map(outputOf));
   const orphans = roots.flatMap((root) => filesIn(join(OUTPUT, root))).filter((file) => !outputs.has(file));
   for (const orphan of orphans) rmSync(orphan);
@@ -48,7 +48,7 @@ function filesIn(path) {
   return statSync(path).isFile() ? [path] : readdirSync(path).flatMap((name) => filesIn(join(path, name)));
 }
 
-function outputOf(source) {
+export function outputOf(source) {
   return join(OUTPUT, source.replace(/\.ts$/, '.js'));
 }
 
