@@ -41,7 +41,7 @@ export { exitWithError } from './cli/output.js';
 /** @internal */
 export { createCli } from './cli/run-cli.js';
 /** @internal */
-export { RunHistory } from './cron/run-history.js';
+export { RunStore } from './cron/run.store.js';
 /** @internal */
 export { TaskRegistry } from './cron/task.registry.js';
 /** @internal */

@@ -3,7 +3,7 @@ import { Exclude } from 'class-transformer';
 import { IsBoolean, IsInt, IsOptional, Min } from 'class-validator';
 import { Decimal } from 'decimal.js';
 import { timeout } from 'rxjs';
-import { RunHistory } from '../../src/core/cron/run-history.js';
+import { RunStore } from '../../src/core/cron/run.store.js';
 import {
   Clock,
   CronAction,
@@ -78,7 +78,7 @@ const LOCK = 'cron.shop.productimport.run';
 
 describe('cron endpoints', () => {
   let host: HostApp;
-  const lastRun = async (task = RUN) => (await host.get(RunHistory).list({ task, limit: 1 }))[0]!;
+  const lastRun = async (task = RUN) => (await host.get(RunStore).list({ task, limit: 1 }))[0]!;
   const isLocked = (name = LOCK) => host.get(CronLockManager).isLocked(name);
 
   function holdWork() {

@@ -1,4 +1,4 @@
-import { RunHistory } from '../../src/core/cron/run-history.js';
+import { RunStore } from '../../src/core/cron/run.store.js';
 import { Scheduler } from '../../src/core/cron/scheduler.js';
 import { TaskStateStore } from '../../src/core/cron/task-state.store.js';
 import { Clock, CronAction, CronController } from '../../src/core/index.js';
@@ -30,7 +30,7 @@ function controllerWith(schedule: string) {
 describe('schedules, stepped by hand', () => {
   let host: HostApp;
   const statuses = async (task: string) =>
-    (await host.get(RunHistory).list({ task: `report/${task}`, limit: 99 })).map(({ status }) => status).reverse();
+    (await host.get(RunStore).list({ task: `report/${task}`, limit: 99 })).map(({ status }) => status).reverse();
 
   async function stepAt(time: string, app = host) {
     app.get(Clock).advance(Date.parse(`${YEAR}-${time}Z`) - app.get(Clock).now().getTime());

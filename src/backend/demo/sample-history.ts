@@ -1,6 +1,6 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { JobQueueGroup, Operations, RunHistory, shellActor, TaskRegistry, TaskRunner } from '../../core/index.js';
+import { JobQueueGroup, Operations, RunStore, shellActor, TaskRegistry, TaskRunner } from '../../core/index.js';
 import { ProductManager } from '../../modules/eshop/catalogue/product.manager.js';
 import { ImageFiles } from '../../modules/eshop/image/image-files.js';
 import { ProductImage } from '../../modules/eshop/image/product-image.entity.js';
@@ -18,7 +18,7 @@ const FIRST_RUNS = [
 
 /** Gives the dashboard something to show at the first start, by running real tasks on data with faults in it. */
 export async function makeSampleHistory(app: INestApplicationContext): Promise<void> {
-  const earlierRuns = await app.get(RunHistory).list({ limit: 1 });
+  const earlierRuns = await app.get(RunStore).list({ limit: 1 });
   if (earlierRuns.length > 0) return;
   const actor = shellActor();
   const inCommand = (work: () => Promise<unknown>): Promise<unknown> =>

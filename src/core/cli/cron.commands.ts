@@ -1,6 +1,6 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import type { Command } from 'commander';
-import { RunHistory } from '../cron/run-history.js';
+import { RunStore } from '../cron/run.store.js';
 import { TaskStateStore } from '../cron/task-state.store.js';
 import { TaskRegistry } from '../cron/task.registry.js';
 import { TaskRunner } from '../cron/task.runner.js';
@@ -38,7 +38,7 @@ async function list(app: INestApplicationContext, options: ListOptions): Promise
   const states = await app.get(TaskStateStore).list();
   const tasks = [];
   for (const { name, path, description, schedule, lockName } of app.get(TaskRegistry).all()) {
-    const [lastRun = null] = await app.get(RunHistory).list({ task: name, limit: 1 });
+    const [lastRun = null] = await app.get(RunStore).list({ task: name, limit: 1 });
     const state = states.find((candidate) => candidate.name === name);
     tasks.push({
       name,

@@ -3,7 +3,6 @@ import { DiscoveryModule } from '@nestjs/core';
 import { CronTokenGuard } from './cron-token.guard.js';
 import { CronLifecycle } from './cron.lifecycle.js';
 import { LockInterceptor } from './lock.interceptor.js';
-import { RunHistory } from './run-history.js';
 import { RunStore } from './run.store.js';
 import { ScheduledRuns } from './scheduled-runs.js';
 import { Scheduler } from './scheduler.js';
@@ -19,7 +18,6 @@ const providers = [
   CronTokenGuard,
   CronLifecycle,
   LockInterceptor,
-  RunHistory,
   RunStore,
   ScheduledRuns,
   Scheduler,

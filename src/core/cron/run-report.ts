@@ -2,10 +2,7 @@ import type { LockState } from '../locks/cron-lock.manager.js';
 import { messageOf } from '../runtime/errors.js';
 import type { Operation } from '../runtime/operation.js';
 import { type Answer, CronError, skipped } from './answer.js';
-
-export const RUN_STATUSES = ['running', 'ok', 'skipped', 'error', 'interrupted', 'missed'] as const;
-
-export type RunStatus = (typeof RUN_STATUSES)[number];
+import type { RunStatus } from './run.store.js';
 
 /** How one trigger of a task ended. */
 export interface RunReport {

@@ -1,11 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../database/database.js';
 import { whereAll } from '../database/sql.js';
+import { CronLockManager } from '../locks/cron-lock.manager.js';
 import { Clock } from '../runtime/clock.js';
 import { shortMessageOf } from '../runtime/errors.js';
 import { INSTANCE } from '../runtime/operation.js';
-import { RUN_STATUSES, type RunReport, type RunStatus } from './run-report.js';
+import type { RunReport } from './run-report.js';
 import type { Trigger } from './task.js';
+
+export const RUN_STATUSES = ['running', 'ok', 'skipped', 'error', 'interrupted', 'missed'] as const;
+
+export type RunStatus = (typeof RUN_STATUSES)[number];
 
 export interface NewRun {
   readonly task: string;
@@ -48,6 +53,7 @@ export class RunStore {
 
   constructor(
     private readonly database: Database,
+    private readonly locks: CronLockManager,
     private readonly clock: Clock,
   ) {
     this.table = database.table('cron_runs');
@@ -72,13 +78,29 @@ export class RunStore {
     );
   }
 
-  findRunning(): Promise<{ id: number; lockName: string; lockOwner: string | null }[]> {
+  /** A run ends its record before it frees its lock, so a running one without a live lock was killed. */
+  async markInterrupted(): Promise<void> {
+    for (const { id, lockName, lockOwner } of await this.findRunning()) {
+      const lock = await this.locks.inspect(lockName);
+      const isAlive = lock ? lock.owner === lockOwner && lock.holderIs !== 'gone' : await this.locks.isLocked(lockName);
+      if (!isAlive) await this.interrupt(id);
+    }
+  }
+
+  /** The caller has the lock, so whatever else is recorded as running under it is not. */
+  async markInterruptedUnder(heldLock: string | undefined): Promise<void> {
+    for (const { id, lockName } of await this.findRunning()) {
+      if (lockName === heldLock) await this.interrupt(id);
+    }
+  }
+
+  private findRunning(): Promise<{ id: number; lockName: string; lockOwner: string | null }[]> {
     return this.database.sql.select(
       `SELECT id, lock_name AS lockName, lock_owner AS lockOwner FROM ${this.table} WHERE status = 'running'`,
     );
   }
 
-  async markInterrupted(id: number): Promise<void> {
+  private async interrupt(id: number): Promise<void> {
     await this.database.sql.execute(
       `UPDATE ${this.table} SET status = 'interrupted', message = ? WHERE id = ? AND status = 'running'`,
       ['Its process died or lost the lock.', id],
@@ -86,7 +108,8 @@ export class RunStore {
   }
 
   /** Newest first. The index is forced, because the server likes to walk the primary key for `ORDER BY id`. */
-  list({ task, status, before, limit }: RunFilter): Promise<RecordedRun[]> {
+  async list({ task, status, before, limit }: RunFilter): Promise<RecordedRun[]> {
+    await this.markInterrupted();
     const where = whereAll({ 'task = ?': task, 'status = ?': status, 'id < ?': before });
     const index = task ? (status ? 'by_task_status' : 'by_task') : status ? 'by_status' : 'PRIMARY';
     return this.select(`FORCE INDEX (${index}) WHERE ${where.sql} ORDER BY id DESC LIMIT ?`, [

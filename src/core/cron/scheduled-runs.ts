@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { CronLockManager } from '../locks/cron-lock.manager.js';
-import { RunHistory } from './run-history.js';
+import { RunStore } from './run.store.js';
 import { type RunReport, skipReport } from './run-report.js';
 import { TaskStateStore } from './task-state.store.js';
 import type { Task } from './task.js';
@@ -20,7 +20,7 @@ export class ScheduledRuns {
     private readonly claims: TimeClaimStore,
     private readonly states: TaskStateStore,
     private readonly locks: CronLockManager,
-    private readonly history: RunHistory,
+    private readonly history: RunStore,
   ) {}
 
   async runOnTime(task: Task, time: Date): Promise<void> {
@@ -40,7 +40,7 @@ export class ScheduledRuns {
   }
 
   async recordMissed(task: Task, scheduledFor: Date): Promise<void> {
-    await this.history.record({ task: task.name, trigger: 'schedule', actor: 'system', scheduledFor }, MISSED);
+    await this.runner.record({ task: task.name, trigger: 'schedule', actor: 'system', scheduledFor }, MISSED);
   }
 
   async closeLeftovers(): Promise<void> {

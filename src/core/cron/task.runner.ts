@@ -2,20 +2,35 @@ import { Injectable, Logger } from '@nestjs/common';
 import { CronLockManager } from '../locks/cron-lock.manager.js';
 import type { HeldLock } from '../locks/held-lock.js';
 import { LockUnavailableError } from '../locks/lock.errors.js';
+import { LockStore } from '../locks/lock.store.js';
+import { Settings } from '../options.js';
+import { Clock } from '../runtime/clock.js';
+import { Events, Topic } from '../runtime/events.js';
 import { messageOf, stackOf } from '../runtime/errors.js';
 import { currentOperation } from '../runtime/operation.js';
 import { soonInCleanContext } from '../runtime/scope.js';
 import { Shutdown } from '../runtime/shutdown.js';
 import { answerFor, CronError } from './answer.js';
-import { RunHistory } from './run-history.js';
 import { errorReport, RAN_RECENTLY, type RunReport, skipReport } from './run-report.js';
-import type { NewRun } from './run.store.js';
+import { type NewRun, RunStore } from './run.store.js';
 import { TaskGuards } from './task-guards.js';
 import { parseParams } from './task-params.js';
 import { TaskStateStore } from './task-state.store.js';
 import type { Task, Trigger } from './task.js';
 import { type Performance, TaskPerformer } from './task.performer.js';
 import { TaskRegistry } from './task.registry.js';
+
+const PRUNE_EVERY = 3_600_000;
+
+export interface EndedRun {
+  readonly task: string;
+  readonly status: RunReport['status'];
+  /** Absent for a trigger that never reached the task's method. */
+  readonly milliseconds?: number;
+}
+
+/** A run has ended in this process. */
+export const RUN_ENDED = new Topic<EndedRun>('A listener to runs');
 
 export interface RunRequest {
   readonly trigger: Trigger;
@@ -37,13 +52,18 @@ interface Subject {
 @Injectable()
 export class TaskRunner {
   private readonly logger = new Logger('Cron');
+  private prunedAt = 0;
 
   constructor(
     private readonly tasks: TaskRegistry,
     private readonly locks: CronLockManager,
     private readonly guards: TaskGuards,
     private readonly states: TaskStateStore,
-    private readonly history: RunHistory,
+    private readonly runs: RunStore,
+    private readonly events: Events,
+    private readonly lockStore: LockStore,
+    private readonly settings: Settings,
+    private readonly clock: Clock,
     private readonly performer: TaskPerformer,
     private readonly shutdown: Shutdown,
   ) {}
@@ -122,11 +142,48 @@ export class TaskRunner {
     const { operationId, perform } = this.performer.prepare({ ...work, actor, lock, timeout: task?.timeout });
     if (!task) return perform();
     const run = { ...runOf(task, request), operationId, lockName, lockOwner: lock?.ticket.owner };
-    return this.history.recordAround(run, perform);
+    return this.recordAround(run, perform);
   }
 
   private async refuse({ task, request }: Subject, report: RunReport): Promise<RunReport> {
-    return task ? this.history.record(runOf(task, request), report) : report;
+    return task ? this.record(runOf(task, request), report) : report;
+  }
+
+  /** Records a trigger that never reached the task's method. */
+  async record(run: NewRun, report: RunReport): Promise<RunReport> {
+    this.events.emit(RUN_ENDED, { task: run.task, status: report.status });
+    await this.write(run, () => this.runs.insert(run, report));
+    return report;
+  }
+
+  private async recordAround(run: NewRun, work: () => Promise<RunReport>): Promise<RunReport> {
+    if (run.lockOwner) await this.write(run, () => this.runs.markInterruptedUnder(run.lockName));
+    const id = await this.write(run, () => this.runs.insert(run));
+    const startedAt = performance.now();
+    const report = await work();
+    this.events.emit(RUN_ENDED, { task: run.task, status: report.status, milliseconds: performance.now() - startedAt });
+    if (id === undefined) await this.write(run, () => this.runs.insert(run, report));
+    else await this.write(run, () => this.runs.finish(id, report));
+    this.pruneNowAndThen();
+    return report;
+  }
+
+  // Runs prune, and not a timer, so that a host whose tasks all run from a crontab's commands is pruned too.
+  private pruneNowAndThen(): void {
+    const now = this.clock.now().getTime();
+    if (now - this.prunedAt < PRUNE_EVERY) return;
+    this.prunedAt = now;
+    const pruning = this.runs.removeOlderThan(this.settings.keepHistory).then(() => this.lockStore.removeLongExpired());
+    this.shutdown.background('Pruning the run history', pruning);
+  }
+
+  private async write<T>({ task }: NewRun, statement: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await statement();
+    } catch (error) {
+      this.logger.error(`${task}: the run could not be recorded: ${messageOf(error)}`);
+      return undefined;
+    }
   }
 
   /** A pause stops every trigger but an operator's own "run now". */

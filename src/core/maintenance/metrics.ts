@@ -1,12 +1,13 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { FailureStore } from '../batches/failure.store.js';
-import { RunHistory } from '../cron/run-history.js';
-import { RUN_STATUSES } from '../cron/run-report.js';
+import { RUN_STATUSES } from '../cron/run.store.js';
 import { TaskRegistry } from '../cron/task.registry.js';
+import { RUN_ENDED } from '../cron/task.runner.js';
 import { JOB_STATES } from '../jobs/job-store.js';
 import { NotificationStore } from '../notifications/notification.store.js';
 import { Clock } from '../runtime/clock.js';
+import { Events } from '../runtime/events.js';
 import { OrlojHealth } from './health.js';
 import { OverviewBoard } from './overview.board.js';
 import { QueueBoard } from './queue.board.js';
@@ -45,9 +46,9 @@ export class Metrics implements OnApplicationBootstrap {
     private readonly throughput: Throughput,
     private readonly health: OrlojHealth,
     private readonly clock: Clock,
-    history: RunHistory,
+    events: Events,
   ) {
-    history.subscribe(({ task, status, milliseconds }) => {
+    events.on(RUN_ENDED, ({ task, status, milliseconds }) => {
       this.runs.inc({ task, outcome: status });
       if (milliseconds !== undefined) this.durations.observe({ task }, milliseconds / 1000);
     });

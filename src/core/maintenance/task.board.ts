@@ -1,6 +1,5 @@
 import { Injectable } from '@nestjs/common';
 import type { TaskParam, TaskView, Timeline } from '../admin/api.types.js';
-import { RunHistory } from '../cron/run-history.js';
 import { type RecordedRun, RunStore } from '../cron/run.store.js';
 import { type TaskState, TaskStateStore } from '../cron/task-state.store.js';
 import type { Task } from '../cron/task.js';
@@ -16,13 +15,12 @@ export class TaskBoard {
   constructor(
     private readonly registry: TaskRegistry,
     private readonly states: TaskStateStore,
-    private readonly history: RunHistory,
     private readonly runs: RunStore,
   ) {}
 
   async list(tasks: readonly Task[] = this.registry.all()): Promise<TaskView[]> {
     if (tasks.length === 0) return [];
-    await this.history.markInterrupted();
+    await this.runs.markInterrupted();
     const now = (await this.states.databaseTime()).getTime();
     // Runs are read before states, so a run that ends in between shows as running or as a success, and never as neither.
     const latest = await this.runs.findLatest(tasks.map(({ name }) => name));
@@ -43,7 +41,7 @@ export class TaskBoard {
   }
 
   async timelines(limit: number): Promise<Timeline[]> {
-    await this.history.markInterrupted();
+    await this.runs.markInterrupted();
     const timelines: Timeline[] = [];
     for (const { name: task } of this.registry.all()) {
       const runs = (await this.runs.list({ task, limit })).map(runView);

@@ -1,6 +1,6 @@
 import { Column, DataSource, Entity, ManyToOne, PrimaryGeneratedColumn } from 'typeorm';
 import type { EntityManager, QueryRunner, Relation } from 'typeorm';
-import { RunHistory } from '../../../src/core/cron/run-history.js';
+import { RunStore } from '../../../src/core/cron/run.store.js';
 import { CronAction, CronController, Operations, UnitOfWork } from '../../../src/core/index.js';
 import { Note } from '../../fixtures/note.entity.js';
 import { gate, startHostApp } from '../../support/host-app.js';
@@ -234,7 +234,7 @@ describe('the unit of work', () => {
       onCleanup(() => (process.env.NODE_ENV = 'test'));
       await host.cron('a/forget').expect(200);
       expect(host.logs).toContainEqual(expect.stringMatching(/^error .*Note 1 \(text\)/));
-      expect(await host.get(RunHistory).list({ limit: 1 })).toMatchObject([{ status: 'error' }]);
+      expect(await host.get(RunStore).list({ limit: 1 })).toMatchObject([{ status: 'error' }]);
     });
 
     it.each<[string, () => Promise<unknown>]>([
