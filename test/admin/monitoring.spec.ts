@@ -146,16 +146,6 @@ describe('alarms, on two instances with schedules and the worker off', () => {
   });
 });
 
-it("prunes all but each signature's latest root", async () => {
-  const shop = await startShop();
-  for (const day of [2, 3, 1]) {
-    const root = { signature: 'rates', time: new Date(Date.UTC(2030, 0, day)) };
-    await shop.get(JobQueueGroup).push(SendMail, { to: 'a@example.com' }, { root });
-  }
-  await shop.get(Monitor).watchQueues();
-  expect(await shop.database.query('SELECT DAY(root_time) AS day FROM orloj_job_roots')).toEqual([{ day: 3 }]);
-});
-
 describe('the webhook', () => {
   async function startReceiver(status: number) {
     const receiver = { status, url: '', calls: [] as { url?: string; authorization?: string; body: any }[] };

@@ -7,6 +7,7 @@ import { OrlojHealth } from './health.js';
 import { Metrics } from './metrics.js';
 import { Monitor } from './monitor.js';
 import { OverviewBoard } from './overview.board.js';
+import { Pruning } from './pruning.js';
 import { QueueSampleStore } from './queue-sample.store.js';
 import { QueueBoard } from './queue.board.js';
 import { TaskBoard } from './task.board.js';
@@ -22,6 +23,7 @@ const providers = [
   Alarms,
   Metrics,
   Monitor,
+  Pruning,
   QueueSampleStore,
   Throughput,
 ];

@@ -27,6 +27,8 @@ type Point = Omit<QueueHistory['points'][number], 'at'>;
 
 /** The rows of this type hold the sums of all types, and show which minutes were sampled. */
 const ALL = '';
+/** A row of this type, which no job can have, says that a process has taken on that hour's pruning. */
+const PRUNING = '#pruning';
 const MINUTE = 60_000;
 
 /** The queues minute by minute: one instance's sample of their depth, and every instance's count of ended jobs. */
@@ -53,6 +55,12 @@ export class QueueSampleStore {
       [ALL, minute],
     );
     return claimed > 0 ? minute : undefined;
+  }
+
+  /** Answers true to the first process that asks for the hour. */
+  async claimPruning(hour: Date): Promise<boolean> {
+    const statement = `INSERT IGNORE INTO ${this.table} (type, minute) VALUES (?)`;
+    return (await this.database.sql.execute(statement, [[PRUNING, hour]])) > 0;
   }
 
   async save(minute: Date, samples: readonly Sample[]): Promise<void> {

@@ -4,6 +4,7 @@ import { JobRunner } from '../jobs/job.runner.js';
 import type { FinishedJob } from '../jobs/work-plan.js';
 import { CLOSING, Events } from '../runtime/events.js';
 import { Repeater } from '../runtime/timers.js';
+import { Pruning } from './pruning.js';
 import { type Ended, QueueSampleStore } from './queue-sample.store.js';
 
 const WRITE_EVERY = 5000;
@@ -18,6 +19,7 @@ export class Throughput {
 
   constructor(
     private readonly samples: QueueSampleStore,
+    private readonly pruning: Pruning,
     runner: JobRunner,
     events: Events,
   ) {
@@ -33,6 +35,7 @@ export class Throughput {
     if (unwritten.size === 0) return;
     this.unwritten = new Map();
     await this.samples.addEnded(unwritten);
+    this.pruning.startIfDue();
   }
 
   private count({ type, outcome }: FinishedJob): void {
