@@ -1,5 +1,6 @@
 // Imports a product file and generates its feeds, in a real backend on a private database, at two sizes.
-//   npm run build && node bench/catalogue/run.js [--products 200000] [--format heureka|shopify|plain]
+//   npm run build && node bench/catalogue/run.js [--products 200000] [--format xlsx]
+// The formats are the keys of FORMATS in product-files.js.
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
@@ -51,17 +52,19 @@ async function measure(format, products) {
     DATABASE_URL: await createDatabaseOn(server.url, 'catalogue'),
   });
   backend.stdout.resume();
-  const importFile = async () => {
+  const importFile = async (kind = format) => {
     await mkdir(join(DATA_DIR, 'import'), { recursive: true });
-    await writeProductFile(join(DATA_DIR, 'import', 'products'), format, products);
+    await writeProductFile(join(DATA_DIR, 'import', 'products'), kind, products);
     return timeTask(url, 'product-import/run');
   };
   try {
+    const { after } = FORMATS[format];
+    if (after) await importFile(after);
     const first = await importFile();
     const feeds = await timeTask(url, 'feed/generate');
     const second = await importFile();
     const counts = [
-      first.answer.created,
+      after ? first.answer.updated : first.answer.created,
       feeds.answer.heureka.items,
       feeds.answer.google.items,
       second.answer.unchanged,
@@ -75,6 +78,7 @@ async function measure(format, products) {
       feeds: feeds.seconds,
       total,
       reimport: second.seconds,
+      importPerSecond: products / first.seconds,
       perSecond: products / total,
       megabytes: (kilobytes * 1024) / 1e6,
     };
