@@ -76,6 +76,9 @@ describe('a stock', () => {
     ['sklad', 'více než 10', { stock: 10 }],
     ['sklad', '5-10', { stock: 5 }],
     ['sklad', '-3', { stock: -3 }],
+    ['sklad', '(3)', { stock: -3 }],
+    ['sklad', '3-', { stock: -3 }],
+    ['sklad', 'Skladem (3 ks)', { stock: 3 }],
     ['sklad', '2,5', { stock: 2 }],
     ['sklad', 'neomezeně', { stock: null }],
     ['sklad', '', { stockHint: 'blank' }],
@@ -151,6 +154,11 @@ describe('a column', () => {
     ],
     ['a title that speaks of euros', `Ceník v €\n${file('Cena', '1')}`, /speaks of EUR.*"currency":"EUR"/],
     ['two rows of headings', 'Kód;Cena;\n;bez DPH;s DPH\nA;100;121\n', /below the header speaks of prices without VAT/],
+    [
+      'a footnote that speaks of VAT',
+      `${file('Cena', '1')}Ceny jsou bez DPH\n`,
+      /on line 3 speaks of prices without VAT/,
+    ],
     ['a second table', 'sku;price;stock\nA;100;1\nsku;stock;price\nB;1;100\n', /^Line 3: a second table/],
   ])('stops a file with %s', async (_name, content, message) => {
     expect(await refusal(content)).toMatch(message);

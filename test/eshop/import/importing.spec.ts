@@ -64,7 +64,7 @@ describe('an update', () => {
 
     expect(await get('products/A')).toMatchObject({ name: 'Mug', price: '259.00', stock: 7 });
     expect((await get(`imports/${prices.id}/problems`)).items).toMatchObject([
-      { line: 3, reason: 'It has no name, and no variant has its SKU yet.' },
+      { line: 3, reason: 'The file has no column for the name, and no variant has its SKU yet.' },
     ]);
   });
 
@@ -77,6 +77,16 @@ describe('an update', () => {
     await order('free').expect(409);
     await upload('sku,dostupnost\nfree,skladem\ncounted,skladem\n');
     expect(await stocks()).toEqual([null, 0, 0, 1]);
+  });
+
+  it('may hold a WooCommerce variation without its parent, which a new variant may not', async () => {
+    await upload('sku,name,price,vat\nA,Tea,10,12\n');
+    const { id } = await upload(
+      'Type,SKU,Name,Regular price,Tax class,Parent\nvariation,A,Tea,20,parent,P\nvariation,B,Tea,20,parent,P\n',
+    );
+
+    expect((await get('products')).items).toMatchObject([{ price: '20.00', vatRate: 12 }]);
+    expect((await get(`imports/${id}/problems`)).items[0].reason).toMatch(/^Its parent "P" is not in the file/);
   });
 
   it('follows a Shopify variant that gets a SKU, and then another', async () => {
@@ -147,7 +157,7 @@ describe('an upload', () => {
       },
       { line: 4, sku: 'C', action: 'created', fields: expect.objectContaining({ price: { to: '7.00' } }) },
     ]);
-    expect([await get('products'), (await get('imports')).total, filesIn('uploads')]).toEqual([before, 1, []]);
+    expect([await get('products'), (await get('imports')).total, filesIn('.uploads')]).toEqual([before, 1, []]);
     expect(await upload(file)).toMatchObject(counts);
   });
 
@@ -165,7 +175,7 @@ describe('an upload', () => {
     await send('imports?dryRun=true', file).expect(400);
     await send('imports', file).field('source', 'tea').expect(400);
     await send('imports?source=unknown', file).expect(404);
-    expect([(await get('products')).total, filesIn('uploads')]).toEqual([0, []]);
+    expect([(await get('products')).total, filesIn('.uploads')]).toEqual([0, []]);
   });
 });
 

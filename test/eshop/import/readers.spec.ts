@@ -23,6 +23,7 @@ describe('a price', () => {
     '1 299,90 Kč',
     'CZK 1299.90',
     '1299.8999999',
+    '1.29990E+03',
   ])('reads %p as 1299.90', async (text) => expect(await priceOf(text)).toBe('1299.90'));
 
   it.each([
@@ -37,7 +38,7 @@ describe('a price', () => {
     ['12,500', /ambiguous/],
     ['12 99', /not a plain number/],
     ['1.299.90', /not a plain number/],
-    ['1.3E+03', /not a plain number/],
+    ['1.30E+02', /may have lost digits/],
     ['Kč', /not a plain number/],
     ['12 EUR', /is in EUR/],
     ['$12', /is in USD/],

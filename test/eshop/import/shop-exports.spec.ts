@@ -88,7 +88,7 @@ describe('a WooCommerce CSV', () => {
     expect(
       await read(
         '2,variation,TEA-S,"Tea - S",1,visible,,,taxable,parent,1,4,,0,,50,,,id:1,Size,S',
-        '1,variable,TEA,Tea,1,visible,Green\\nloose,,taxable,reduced-rate,1,,,0,,,"Food, Food > Tea","/a.jpg, /b.jpg",,Size,"S, L"',
+        '1.0,variable,TEA,Tea,1,visible,Green\\nloose,,taxable,reduced-rate,1,,,0,,,"Food, Food > Tea","/a.jpg, /b.jpg",,Size,"S, L"',
         '3,"variation, virtual",,"Tea - L",1,visible,,,taxable,parent,0,,,0,,90,,/l.jpg,TEA,Size,L',
       ),
     ).toMatchObject([

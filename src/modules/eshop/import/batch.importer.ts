@@ -54,7 +54,7 @@ export class BatchImporter {
     for (const [at, outcome] of outcomes.entries()) {
       const { source, warnings } = accepted[at]!;
       if ('lacks' in outcome) {
-        rejected.push({ source, reason: `It has no ${outcome.lacks}, and no variant has its SKU yet.` });
+        rejected.push({ source, reason: `${describeLack(source, outcome.lacks)}, and no variant has its SKU yet.` });
         continue;
       }
       counts[outcome.action]++;
@@ -116,6 +116,11 @@ export class BatchImporter {
     const rows = problems.map((row) => ({ ...row, importId })).sort((a, b) => a.line - b.line);
     await this.problems.createQueryBuilder().insert().values(rows).updateEntity(false).execute();
   }
+}
+
+function describeLack({ onlyUpdates, fields }: SourceRecord, field: 'name' | 'price'): string {
+  const given = field === 'name' ? fields.name : (fields.price ?? fields.netPrice);
+  return onlyUpdates ?? (given === undefined ? `The file has no column for the ${field}` : `It has no ${field}`);
 }
 
 /** Those that depend on what the catalogue held. */

@@ -44,7 +44,7 @@ export class ImportFolder {
     private readonly clock: Clock,
   ) {
     this.path = resolve(DATA_DIR, 'import');
-    this.uploads = join(this.path, 'uploads');
+    this.uploads = join(this.path, '.uploads');
   }
 
   /** What an earlier run left unfinished, then new files from the oldest, so that the newest has the last word. */

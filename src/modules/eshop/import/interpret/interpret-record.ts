@@ -42,7 +42,7 @@ export function interpretRecord(
     const money = new PriceReader(read, settings, zone);
     const variant: VariantInput = {
       sku,
-      name: read.strict('name', 'name', upTo(500)),
+      name: record.onlyUpdates ? undefined : read.strict('name', 'name', upTo(500)),
       ...money.prices(),
       ...interpretStock(read, record, settings),
       published: read.strict('published', 'published flag', parsePublished),

@@ -21,8 +21,7 @@ const IN_STOCK =
   /^(1|ano|a|yes|y|true|pravda|ihned|available|dostupn[eyao]|k dispozici)$|^([\d<>+ -]+ks )?(sklad[eo]m|na sklade|in ?stock)\b/;
 const UNCOUNTED = /^(unlimited|neomezen[eoy]|∞)$/;
 /** Of `>5`, `5+`, `více než 5 ks` or `5-10`, the least that it can mean. */
-const AT_LEAST =
-  /^(?:sklad[eo]m:? )?\(?(?:>=?|≥|vice nez|more than|over|nad)? ?(.+?)(?:\+| a vice| ?[-–] ?\d+)? ?(?:ks|kus[uy]?|pcs)?\.?\)?$/;
+const AT_LEAST = /^(?:>=?|≥|vice nez|more than|over|nad)? ?(.+?)(?:\+| a vice| ?[-–] ?\d+)? ?(?:ks|kus[uy]?|pcs)?\.?$/;
 
 /** Whatever it cannot read takes the variant off sale, and never puts it on. */
 export function interpretStock(read: FieldReader, record: SourceRecord, source: SourceSettings): Supply {
@@ -68,7 +67,8 @@ function readCount(read: FieldReader, { decimalSeparator }: SourceSettings): Cou
       throw new BadValueError("is shared with its product's other variants, which Orloj cannot count.");
     if (!/\d/.test(words)) return parseAvailability(text);
     if (/^(<|mene nez|less than) ?\d/.test(words)) return 'inStock';
-    const number = parseNumber(AT_LEAST.exec(words)?.[1] ?? words, decimalSeparator);
+    const count = words.replace(/^sklad[eo]m:? \(?(.*?)\)?$/, '$1');
+    const number = parseNumber(AT_LEAST.exec(count)?.[1] ?? count, decimalSeparator);
     if (number.abs().gt(MAX_STOCK)) throw new BadValueError(`is over the limit of ${MAX_STOCK}.`);
     if (!number.isInteger()) read.warnings.push(`The stock ${number.toString()} was rounded down to whole pieces.`);
     return number.floor().toNumber() || 0;

@@ -16,10 +16,19 @@ const UNGROUPED = /^(?<whole>\d*)(?:[.,](?<fraction>\d+))?$/;
 const GROUPED =
   /^(?<whole>[1-9]\d{0,2}(?<group>[ '’.,])\d{3}(?:\k<group>\d{3})*)(?:(?!\k<group>)[.,](?<fraction>\d+))?$/;
 
+const EXPONENT = /^-?\d(?:[.,](?<fraction>\d+))?E(?<power>[+-]\d\d?)$/i;
 const AMOUNT = /^(?<before>[\p{L}\p{Sc}]*) ?(?<number>.*?) ?(?<after>[\p{L}\p{Sc}]*)$/u;
 
-/** Reads `1299.90`, `1 299,90`, `1.299,90` and `1,299.90` alike. `1.299` could be either, unless a separator is named. */
-export function parseNumber(text: string, separator?: Separator): Decimal {
+/**
+ * Reads `1299.90`, `1 299,90`, `1.299,90` and `1,299.90` alike. `1.299` could be either, unless a separator is named.
+ * A number with an exponent must have kept its digits to that many decimal `places`.
+ */
+export function parseNumber(given: string, separator?: Separator, places = 0): Decimal {
+  // Accounting programs write -2 as (2) or 2-.
+  const text = given.replace(/^\((.+)\)$|^(.*\d)-$/, '-$1$2');
+  const { fraction: shown = '', power } = EXPONENT.exec(text)?.groups ?? {};
+  if (power && shown.length - Number(power) >= places) return decimal(text.replace(',', '.'));
+  if (power) throw new BadValueError('may have lost digits in a spreadsheet. Format its column as a number.');
   let digits = text.replace(/^[-−+] ?/, '');
   if (AMBIGUOUS.test(digits)) {
     const [thousands, fraction] = [digits.replace(/[.,]/, ''), digits.replace(',', '.')];
@@ -43,7 +52,7 @@ export function parseAmount(text: string, separator?: Separator): Amount {
   const unit = before || after;
   const currency = unit && (currencyNamed(unit) ?? /^[A-Z]{3}$/.exec(unit)?.[0]);
   if ((before && after) || (unit && !currency)) throw new BadValueError('is not a plain number.');
-  const value = parseNumber(number.replace(/[.,] ?[-–]{1,2}$/, ',00'), separator);
+  const value = parseNumber(number.replace(/[.,] ?[-–]{1,2}$/, ',00'), separator, 2);
   if (value.lt(0)) throw new BadValueError('is negative.');
   return { value, currency: currency || undefined };
 }

@@ -22,6 +22,8 @@ export interface SourceRecord {
   standInSku?: string;
   /** Its product and `params` tell it from every other variant, even if its SKU changes. */
   knownByParams?: boolean;
+  /** Why it cannot make a new variant, as the start of a sentence. */
+  onlyUpdates?: string;
   /** Why the reader could not trust its fields. */
   fault?: string;
 }

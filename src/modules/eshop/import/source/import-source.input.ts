@@ -14,7 +14,7 @@ function Satisfies<T>(validate: (value: T) => boolean, message: string): Propert
 /** A setting that is left out stays as it is, and null removes one. The same goes for each of the columns. */
 export class SaveSourceInput {
   @Matches(SOURCE_NAME, {
-    message: '$property must be up to 32 of a-z, 0-9, _ and -, and none of working, done, failed and uploads',
+    message: '$property must be up to 32 of a-z, 0-9, _ and -, and none of working, done and failed',
   })
   name!: string;
 

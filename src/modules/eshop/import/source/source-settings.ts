@@ -33,7 +33,7 @@ export type MappableField = (typeof MAPPABLE_FIELDS)[number];
 export const DEFAULT_SOURCE = 'default';
 
 /** It is also the name of a folder, beside those that the import keeps for itself. */
-export const SOURCE_NAME = /^(?!(working|done|failed|uploads)$)[a-z\d][a-z\d_-]{0,31}$/;
+export const SOURCE_NAME = /^(?!(working|done|failed)$)[a-z\d][a-z\d_-]{0,31}$/;
 
 /** What a shop has said once about the files that come from one place. What a file itself says comes first. */
 export interface SourceSettings {

@@ -30,3 +30,8 @@ export function variantName(productName: string | undefined, params: VariantPara
 export function firstFilled(...values: (string | undefined)[]): string | undefined {
   return values.find(Boolean) ?? values.find((value) => value !== undefined);
 }
+
+/** A numeric id, without the decimals that a spreadsheet or a script may have given it. */
+export function wholeId(id: string): string {
+  return id.replace(/^(\d+)[.,]0+$/, '$1');
+}

@@ -53,7 +53,8 @@ export const SHOPIFY_LAYOUT: Layout<Extra> = {
   async *read(rows) {
     const firstRows = new Map<string, Values<Extra>>();
     for await (const row of rows()) {
-      const { handle = '', name } = row.values;
+      const { name } = row.values;
+      const handle = row.values.handle?.normalize() ?? '';
       const product = firstRows.get(handle);
       if (product && isOnlyAnImage(row)) continue;
       if (!product && handle && name !== '') firstRows.set(handle, row.values);

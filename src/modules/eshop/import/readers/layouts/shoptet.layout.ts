@@ -3,7 +3,7 @@ import type { Values } from '../columns/columns.js';
 import type { Dialect } from '../columns/match-columns.js';
 import { rule } from '../columns/vocabulary.js';
 import type { SourceField, SourceRecord } from '../source-record.js';
-import { firstFilled, type Layout, type Row, variantName } from './layout.js';
+import { firstFilled, type Layout, type Row, variantName, wholeId } from './layout.js';
 
 export type ShoptetExtra =
   | 'pairCode'
@@ -65,7 +65,7 @@ export function toShoptetRecord({ line, values, params, fault }: Row<ShoptetExtr
       ...stockOf({ ...values, stock }),
       name: variantName(name, params),
       // Pair codes count from 1, and so would meet the products that are known by a numeric SKU.
-      productCode: pairCode ? `pair-${pairCode}` : values.productCode,
+      productCode: pairCode ? `pair-${wholeId(pairCode)}` : values.productCode,
       productName: pairCode ? name : values.productName,
       descriptionHtml: firstFilled(values.descriptionHtml, values.shortDescription),
       imageUrl: firstFilled(values.defaultImage, values.imageUrl),

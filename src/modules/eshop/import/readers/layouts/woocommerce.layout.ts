@@ -1,11 +1,11 @@
 import { STANDARD_VAT_RATE, type VariantParam } from '../../../catalogue/product-variant.entity.js';
-import { withoutAccents } from '../../../catalogue/text.js';
+import { quote, withoutAccents } from '../../../catalogue/text.js';
 import { MAX_PARENTS } from '../../import-limits.js';
 import type { Values } from '../columns/columns.js';
 import { rule } from '../columns/vocabulary.js';
 import { BrokenFileError, type Reading, type SourceRecord } from '../source-record.js';
 import { TextStore } from '../text.store.js';
-import { firstFilled, type Layout, type Row } from './layout.js';
+import { firstFilled, type Layout, type Row, wholeId } from './layout.js';
 
 const ATTRIBUTES = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10] as const;
 
@@ -69,7 +69,7 @@ class Parents {
   /** By its SKU, or by `id:` and its id. */
   async find(reference: string): Promise<Product | undefined> {
     const store = this.store ?? (await this.collect());
-    const index = this.indexes.get(reference);
+    const index = this.indexes.get(reference.normalize());
     return index === undefined ? undefined : (JSON.parse(store.get(index)!) as Product);
   }
 
@@ -85,7 +85,8 @@ class Parents {
       if (index >= MAX_PARENTS) {
         throw new BrokenFileError(`Line ${line}: the limit is ${MAX_PARENTS} variable products. Split the file.`);
       }
-      for (const reference of [values.sku, standInOf(values)]) if (reference) this.indexes.set(reference, index);
+      for (const reference of [values.sku, standInOf(values)])
+        if (reference) this.indexes.set(reference.normalize(), index);
     }
     return store;
   }
@@ -107,6 +108,7 @@ function toRecord({ line, values, fault }: Row<Extra>, parent: Product | undefin
     moreImages: imageUrl === undefined ? undefined : moreImages,
     stockCounted: stock === '' ? false : undefined,
     standInSku: standInOf(values),
+    onlyUpdates: isOrphan ? `Its parent ${quote(values.parent!)} is not in the file` : undefined,
     fields: {
       ...values,
       sku: values.sku || standInOf(values),
@@ -135,7 +137,7 @@ function notForSale(product: Product): string | undefined {
 }
 
 function standInOf({ id }: Product): string | undefined {
-  return id && `id:${id}`;
+  return id && `id:${wholeId(id)}`;
 }
 
 /** A class that this does not know is answered as it is, so that its record is rejected by name. */

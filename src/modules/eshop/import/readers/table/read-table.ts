@@ -38,6 +38,10 @@ export async function* readTable(table: Table, reading: Reading): AsyncGenerator
           `Line ${line}: a second table starts here, with other columns. Give it a file of its own.`,
         );
       }
+      const filled = cells.filter(Boolean);
+      if (filled.length === 1 && /\b(cen[ay]|prices?)\b/i.test(filled[0]!)) {
+        refuseOtherTerms(filled[0]!, `on line ${line}`, columns, reading);
+      }
       // A fourth decimal keeps 1.299 from being taken for thousands.
       for (const at of numbers)
         if (amounts.has(at) && /\.\d{3}(?!\d)/.test(cells[at]!)) cells[at] = cells[at]!.replace(/\.\d{3}/, '$&0');
@@ -57,7 +61,7 @@ function isEmpty({ cells }: TableRow): boolean {
   return cells.every((cell) => cell === '' || cell === '\x1a');
 }
 
-/** A title such as "Prices in EUR without VAT", or a second row of headings, changes what a bare "Price" means. */
+/** A title such as "Prices in EUR without VAT", a footnote or a second row of headings changes what a bare "Price" means. */
 function refuseOtherTerms(text: string, where: string, { fields }: Columns<string>, { source }: Reading): void {
   const price = fields.get('price');
   const { words, currency } = parseHeading(text);
@@ -77,7 +81,7 @@ function refuseOtherTerms(text: string, where: string, { fields }: Columns<strin
   if (amount && currency && currency !== 'CZK' && !amount.currency && !fields.has('currency') && !source.currency) {
     throw new BrokenFileError(
       `The text ${where} speaks of ${currency}, and the heading ${quote(amount.text)} names no currency. ` +
-        `Name the source's, as in ${howToSet(source, { currency })}.`,
+        `Name the source's, be it CZK or another, as in ${howToSet(source, { currency })}.`,
     );
   }
 }

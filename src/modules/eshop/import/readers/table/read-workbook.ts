@@ -52,7 +52,7 @@ async function openSheet(workbook: Workbook, sheet: Sheet, { source }: Reading):
   const header = findHeader(top, source);
   return {
     kind: 'xlsx',
-    header,
+    header: { ...header, title: `${header.title} ${sheet.name}` },
     async *rows() {
       for await (const row of workbook.rows(sheet)) if (row.line > header.line) yield row;
     },
