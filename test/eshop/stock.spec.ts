@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { DataSource } from 'typeorm';
 import { UnitOfWork } from '../../src/core/index.js';
-import { OrderManager } from '../../src/modules/eshop/index.js';
+import { ProductVariant } from '../../src/modules/eshop/catalogue/product-variant.entity.js';
+import { ProductImport } from '../../src/modules/eshop/import/product-import.entity.js';
+import { eshop, OrderManager } from '../../src/modules/eshop/index.js';
 import { CreateEshop1790000000000 } from '../../src/modules/eshop/migrations/create-eshop.migration.js';
-import { HoldStock1798780000000 } from '../../src/modules/eshop/migrations/hold-stock.migration.js';
 import { StockService } from '../../src/modules/eshop/order/stock.service.js';
 import { startBackend } from '../support/backend.js';
 import type { TestBackend } from '../support/backend.js';
@@ -142,7 +143,7 @@ describe('the stock', () => {
 
 it("migrates the stock of 0.1.0: what is for sale stays, and unpaid orders' pieces are held", async () => {
   const database = await createDatabase();
-  const dataSource = await new DataSource(database.options).initialize();
+  const dataSource = await new DataSource({ ...database.options, entities: [...eshop.entities] }).initialize();
   onCleanup(() => dataSource.destroy());
   const runner = dataSource.createQueryRunner();
   await new CreateEshop1790000000000().up(runner);
@@ -157,11 +158,18 @@ it("migrates the stock of 0.1.0: what is for sale stays, and unpaid orders' piec
     VALUES (1, 1, 2, '', 1, 21), (2, 1, 1, '', 1, 21), (2, 2, 5, '', 1, 21), (2, NULL, 1, '', 1, 21),
       (3, 1, 10, '', 1, 21), (4, 3, 10, '', 1, 21)`);
 
+  await database.query(`INSERT INTO eshop_imports VALUES (1, 'a.csv', 'done', 1, 0, 0, 0, 0, NULL, '2026-01-01')`);
+
   // Twice, as after a migration that was cut short.
-  for (let round = 0; round < 2; round++) await new HoldStock1798780000000().up(runner);
+  for (const Migration of eshop.migrations.slice(1)) {
+    for (let round = 0; round < 2; round++) await new Migration().up(runner);
+  }
   await runner.release();
 
-  expect(await database.query('SELECT sku, stock, held FROM eshop_product_variants ORDER BY id')).toEqual([
+  expect(await dataSource.manager.find(ProductImport)).toMatchObject([
+    { file: 'a.csv', source: 'default', size: null },
+  ]);
+  expect(await dataSource.manager.find(ProductVariant, { order: { id: 'ASC' } })).toMatchObject([
     { sku: 'A', stock: 4, held: 3 },
     { sku: 'B', stock: null, held: 5 },
     { sku: 'C', stock: 7, held: 0 },

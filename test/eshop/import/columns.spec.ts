@@ -145,6 +145,8 @@ describe('a column', () => {
 
   it.each([
     ['two stocks that differ', file('stock;quantity', '1;2'), /"stock" and "quantity" could both be the stock/],
+    ['a count under each of two headings', file('Množství;Skladem', '6;3'), /could both be the stock/],
+    ['only a price for a pack', file('sklad;Cena za balení', '1;600'), /"Cena za balení" looks like a price/],
     ['no SKU', 'Název;Cena\nHrnek;1\n', /^Line 1: the header has no column for the SKU. It has "Název", "Cena"/],
     ['a sale that may lack VAT', file('Cena bez DPH;Akční cena', '1;1'), /"Akční cena" looks like a price/],
     [

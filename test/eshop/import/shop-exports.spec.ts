@@ -28,6 +28,12 @@ describe('a Shoptet CSV', () => {
 });
 
 describe('a Shoptet XML', () => {
+  it("does not give each variant its product's stock", async () => {
+    const item =
+      '<NAME>Hrnek</NAME><STOCK><AMOUNT>4</AMOUNT></STOCK><VARIANTS><VARIANT><CODE>A</CODE></VARIANT></VARIANTS>';
+    expect(await variants(`<SHOP><SHOPITEM>${item}</SHOPITEM></SHOP>`)).toMatchObject([{ stockHint: 'soldOut' }]);
+  });
+
   it('reads single products and variants', async () => {
     const variant = (code: string, more: string) =>
       `<VARIANT><CODE>${code}</CODE>${more}<PARAMETERS><PARAMETER><NAME>Velikost</NAME><VALUE>${code}</VALUE></PARAMETER></PARAMETERS></VARIANT>`;

@@ -14,7 +14,7 @@ export function parseBoolean(text: string): boolean {
   const word = plainWords(text);
   if (/^(true|t|yes|y|1([.,]0+)?|ano|a|pravda|on)$/.test(word)) return true;
   if (/^(false|f|no|n|0([.,]0+)?|ne|nie|nepravda|off)$/.test(word)) return false;
-  throw new BadValueError('is neither true nor false.');
+  throw new BadValueError('is neither true nor false. If its column means something else, map it in its source.');
 }
 
 export function parsePublished(text: string): boolean {

@@ -1,11 +1,9 @@
-/** The fields that a shop can map a column to. */
-export const MAPPABLE_FIELDS = [
+export const PRICES = ['price', 'netPrice', 'salePrice', 'netSalePrice'] as const;
+
+/** A wrong guess at one of these sells at a wrong price, or sells what is not there. */
+export const WEIGHTY = [
   'sku',
-  'name',
-  'price',
-  'netPrice',
-  'salePrice',
-  'netSalePrice',
+  ...PRICES,
   'saleFrom',
   'saleUntil',
   'currency',
@@ -14,6 +12,12 @@ export const MAPPABLE_FIELDS = [
   'availability',
   'backorder',
   'published',
+] as const;
+
+/** The fields that a shop can map a column to. */
+export const MAPPABLE_FIELDS = [
+  ...WEIGHTY,
+  'name',
   'productCode',
   'productName',
   'description',

@@ -45,6 +45,10 @@ export class Columns<Extra extends string = never> {
       const column = this.fields.get(field)!;
       if (cellOf(rival) !== '' && cellOf(rival) !== cellOf(column)) throw this.ambiguous(line, field, column, rival);
     }
+    const [stock, label] = [this.fields.get('stock'), this.fields.get('availability')];
+    if (stock && label?.mayCount && cellOf(label) !== cellOf(stock) && isCount(label, cellOf(label))) {
+      throw this.ambiguous(line, 'stock', stock, label);
+    }
     for (const column of this.unheaded) if (cellOf(column) !== '') this.ignore(`(column ${column.position + 1})`);
 
     const values: Record<string, string> = {};
@@ -69,7 +73,9 @@ export class Columns<Extra extends string = never> {
     if (paramName) return void this.params.set(column, paramName);
     if (column.text === '') return void this.unheaded.push(column);
     this.ignore(column.text);
-    const looksLike = harmless?.test(column.key) ? undefined : resemblance(column, this.fields.has('price'));
+    const looksLike = harmless?.test(column.key)
+      ? undefined
+      : resemblance(column, this.fields.has('price') || this.fields.has('netPrice'));
     if (looksLike) this.doubts.set(column, looksLike);
   }
 
@@ -96,4 +102,9 @@ export class Columns<Extra extends string = never> {
       `Line ${line}: the columns ${quote(column.text)} and ${quote(rival.text)} could both be the ${field}, and they differ. ${remedy}`,
     );
   }
+}
+
+/** A 0 means the same as a count and as a flag, and under "In stock" a 1 is a flag. */
+function isCount({ key }: Column, cell: string): boolean {
+  return /^-?[1-9]/.test(cell) && !(key === 'instock' && cell === '1');
 }

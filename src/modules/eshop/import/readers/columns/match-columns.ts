@@ -15,6 +15,8 @@ export interface Column extends Heading {
   position: number;
   /** The shop has said what it holds. */
   mapped?: boolean;
+  /** It would be the stock if no other column were, so a count in it is a rival's. */
+  mayCount?: boolean;
 }
 
 export interface ColumnMatch {
@@ -44,7 +46,11 @@ export function matchColumns(headings: string[], dialect: Dialect, source: Sourc
     const holder = match.fields.get(field);
     const isNeedless = otherwise === 'netPrice' && (holder?.mapped || match.fields.has(otherwise));
     const meaning = holder && otherwise ? (isNeedless ? 'ignore' : otherwise) : field;
-    for (const column of open) if (pattern.test(column.key) && among(column)) claim(column, meaning);
+    for (const column of open) {
+      if (!pattern.test(column.key) || !among(column)) continue;
+      column.mayCount = field === 'stock' && meaning === 'availability' && !holder?.mapped;
+      claim(column, meaning);
+    }
   }
 
   const mapping = new Map(Object.entries(source.columns ?? {}).map(([text, field]) => [spelling(text), field]));

@@ -1,3 +1,4 @@
+import { PRICES, WEIGHTY } from '../../source/source-settings.js';
 import type { SourceField } from '../source-record.js';
 import type { Heading } from './heading.js';
 
@@ -77,30 +78,8 @@ export const COMMON_RULES: readonly Rule<SourceField>[] = [
   rule('condition', 'condition'),
 ];
 
-/** A wrong guess at one of these sells at a wrong price, or sells what is not there. */
-export const WEIGHTY_FIELDS: ReadonlySet<string> = new Set<SourceField>([
-  'sku',
-  'price',
-  'netPrice',
-  'salePrice',
-  'netSalePrice',
-  'saleFrom',
-  'saleUntil',
-  'includingVat',
-  'currency',
-  'vatRate',
-  'stock',
-  'availability',
-  'backorder',
-  'published',
-]);
-
-export const PRICE_FIELDS: ReadonlySet<string> = new Set<SourceField>([
-  'price',
-  'netPrice',
-  'salePrice',
-  'netSalePrice',
-]);
+export const WEIGHTY_FIELDS: ReadonlySet<string> = new Set([...WEIGHTY, 'includingVat']);
+export const PRICE_FIELDS: ReadonlySet<string> = new Set(PRICES);
 
 const anyWord = (words: string): RegExp => new RegExp(`\\b(?:${words})\\b`);
 
@@ -139,17 +118,20 @@ const HINTS: [SourceField, RegExp][] = [
 
 /** Words that show an amount to be neither what a buyer pays nor what is on hand. */
 const BESIDE_THE_POINT = anyWord(
-  'purchase|nakup\\w*|porizovaci|cost|wholesale|velkoobchod\\w*|voc|margin|marze|compare|puvodni|old|before|' +
+  'purchase|nakup\\w*|porizovaci|cost|margin|marze|compare|puvodni|old|before|' +
     'standard price|shipping|delivery price|doprav\\w+|postovne|weight|hmotnost|min|minim\\w+|max|maxim\\w+|low|nizky|reorder|' +
     'location|umisteni|pack|packag\\w+|baleni|kartonu?|measure|stran|pages|reviews?|ratings?|seo|meta|metafields|' +
     'heureka|zbozi (hidden|cpc)|cpc|flags?|attribute|(published|created|updated) (at|on|date)',
 );
 
 /** Harmless beside the shop's own price. Without one, it may be meant as that. */
-const ADVISED_PRICE = anyWord('doporucena|recommended|list price|msrp|rrp|mrp|bezna|regular');
+const ADVISED_PRICE = anyWord(
+  'wholesale|velkoobchod\\w*|voc|doporucena|recommended|list price|msrp|rrp|mrp|bezna|regular',
+);
 
 /** The field that an unknown heading looks like, if passing it over could cost money or stock. */
 export function resemblance({ words, currency }: Heading, hasPrice: boolean): SourceField | undefined {
+  if (!hasPrice && /\b(cena za|price per)\b/.test(words)) return 'price';
   if (BESIDE_THE_POINT.test(words) || (hasPrice && ADVISED_PRICE.test(words))) return undefined;
   return HINTS.find(([, hint]) => hint.test(words))?.[0] ?? (currency ? 'price' : undefined);
 }

@@ -9,6 +9,7 @@ import { csvFaultFinder } from './csv-faults.js';
 import type { Table, TableRow } from './table.js';
 
 const SAMPLE_ROWS = 100;
+const ABOUT_PRICES = /\b(cen[ay]|prices?)\b/i;
 
 /** Streams the records of a CSV file or a sheet. */
 export async function* readTable(table: Table, reading: Reading): AsyncGenerator<SourceRecord> {
@@ -18,33 +19,27 @@ export async function* readTable(table: Table, reading: Reading): AsyncGenerator
   const sample = await firstRows(table);
   refuseOtherTerms(title, 'above the header', columns, reading);
   const [first] = sample;
-  const skuAt = columns.fields.get('sku')?.position ?? -1;
   if (first && !first.cells.some((cell) => /\d/.test(cell))) {
     refuseOtherTerms(first.cells.join(' '), 'below the header', columns, reading);
   }
   const findFault = csvFaultFinder(table, columns.fields, sample);
   const amounts = new Set([...PRICE_FIELDS, 'stock'].map((field) => columns.fields.get(field)?.position));
+  const skuHeading = headings[columns.fields.get('sku')?.position ?? -1];
 
   async function* rows(): AsyncGenerator<Row<string>> {
     for await (const row of table.rows()) {
-      const { line, cells, numbers = [] } = row;
+      const { line, cells } = row;
       if (isEmpty(row) || headings.every((heading, at) => heading === (cells[at] ?? ''))) continue;
-      if (
-        skuAt >= 0 &&
-        cells.includes(headings[skuAt]!) &&
-        cells.filter((it) => it && headings.includes(it)).length > 1
-      ) {
+      const filled = cells.filter(Boolean);
+      if (skuHeading && filled.includes(skuHeading) && filled.filter((cell) => headings.includes(cell)).length > 1) {
         throw new BrokenFileError(
           `Line ${line}: a second table starts here, with other columns. Give it a file of its own.`,
         );
       }
-      const filled = cells.filter(Boolean);
-      if (filled.length === 1 && /\b(cen[ay]|prices?)\b/i.test(filled[0]!)) {
+      if (filled.length === 1 && ABOUT_PRICES.test(filled[0]!)) {
         refuseOtherTerms(filled[0]!, `on line ${line}`, columns, reading);
       }
-      // A fourth decimal keeps 1.299 from being taken for thousands.
-      for (const at of numbers)
-        if (amounts.has(at) && /\.\d{3}(?!\d)/.test(cells[at]!)) cells[at] = cells[at]!.replace(/\.\d{3}/, '$&0');
+      for (const at of row.numbers ?? []) if (amounts.has(at)) cells[at] = unambiguous(cells[at]!);
       yield { line, values: columns.read(cells, line), params: columns.readParams(cells), fault: findFault(row) };
     }
   }
@@ -55,6 +50,11 @@ async function firstRows(table: Table): Promise<TableRow[]> {
   const rows: TableRow[] = [];
   for await (const row of table.rows()) if (!isEmpty(row) && rows.push(row) === SAMPLE_ROWS) break;
   return rows;
+}
+
+/** A fourth decimal keeps a workbook's 1.299 from being taken for thousands. */
+function unambiguous(number: string): string {
+  return number.replace(/\.\d{3}(?!\d)/, '$&0');
 }
 
 function isEmpty({ cells }: TableRow): boolean {

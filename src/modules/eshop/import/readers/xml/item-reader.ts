@@ -1,7 +1,8 @@
+import { MAX_COLUMNS } from '../../import-limits.js';
 import { Columns, type Values } from '../columns/columns.js';
 import type { Dialect } from '../columns/match-columns.js';
 import { WEIGHTY_FIELDS } from '../columns/vocabulary.js';
-import type { Reading, SourceField } from '../source-record.js';
+import { BrokenFileError, type Reading, type SourceField } from '../source-record.js';
 import type { XmlElement } from './xml-elements.js';
 
 /** Elements whose children are markup in a text. */
@@ -33,6 +34,9 @@ export class ItemReader<Extra extends string = never> {
       }
     };
     collect(item, '');
+    if (texts.size > MAX_COLUMNS) {
+      throw new BrokenFileError(`Line ${item.line}: the limit is ${MAX_COLUMNS} different elements in an item.`);
+    }
 
     const columns = this.columnsFor([...texts.keys()]);
     const twice = [...columns.fields].find(([field, { text }]) => repeated.has(text) && WEIGHTY_FIELDS.has(field));

@@ -39,10 +39,13 @@ export function shoptetReader(reading: Reading): (item: XmlElement) => SourceRec
     return (variants.length > 0 ? variants : [item]).map((variant) => {
       const own = variant === item ? product : read(variant);
       const values = { imageUrl: images[0], ...product.values, ...own.values };
-      if (variant !== item)
-        Object.assign(values, { sku: own.values.sku, productCode, productName: product.values.name });
-      if (values.actionPrice !== undefined)
-        values[values.netPrice && !values.price ? 'netSalePrice' : 'salePrice'] = values.actionPrice;
+      if (variant !== item) {
+        // Were each variant to take the product's count, every piece would be sold several times.
+        const stock = own.values.stock || (product.values.stock ? 'parent' : own.values.stock);
+        Object.assign(values, { sku: own.values.sku, stock, productCode, productName: product.values.name });
+      }
+      const saleField = values.netPrice && !values.price ? 'netSalePrice' : 'salePrice';
+      values[saleField] = values.actionPrice ?? values[saleField];
       const params = variant === item ? undefined : paramsOf(variant);
       const record = toShoptetRecord({ line: variant.line, values, params, fault: product.fault ?? own.fault });
       return {
