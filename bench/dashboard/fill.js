@@ -1,4 +1,4 @@
-import { OWNER } from '../../dist/src/core/jobs/mysql/job-owner.js';
+import { OWNER } from '../../dist/src/core/jobs/job.store.js';
 
 const MINUTE = 60_000;
 const WEEK = 7 * 24 * 60;

@@ -4,7 +4,7 @@ import { CronLifecycle } from '../core/cron/cron.lifecycle.js';
 import { Scheduler } from '../core/cron/scheduler.js';
 import { Database } from '../core/database/database.js';
 import { CoreMigrations } from '../core/database/migrations/core-migrations.js';
-import { WorkerPresence } from '../core/jobs/mysql/worker-presence.js';
+import { WorkerPresence } from '../core/jobs/presence.js';
 import { Operations } from '../core/operations/operations.js';
 
 type Watcher = (databaseName: string | undefined, drop: () => Promise<void>) => Promise<void>;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
-import { OWNER } from '../../src/core/jobs/mysql/job-owner.js';
+import { OWNER } from '../../src/core/jobs/job.store.js';
 import type { Breaches } from './checks.js';
 import type { Cluster } from './cluster.js';
 import { post } from './load.js';

@@ -3,8 +3,8 @@ import { IsString } from 'class-validator';
 import { DataSource } from 'typeorm';
 import { Clock, Handles, Job, JobQueueGroup, JobRunner, PermanentError } from '../../src/core/index.js';
 import type { JobRun } from '../../src/core/index.js';
-import { JobStores } from '../../src/core/jobs/job-stores.js';
-import { JobTypeStore } from '../../src/core/jobs/mysql/job-type.store.js';
+import { Queues } from '../../src/core/jobs/queues.js';
+import { JobTypeStore } from '../../src/core/jobs/job-type.store.js';
 import { Note } from '../fixtures/note.entity.js';
 import { gate, startHostApp } from '../support/host-app.js';
 import type { HostApp, HostOptions } from '../support/host-app.js';
@@ -91,7 +91,7 @@ describe.each(['mysql', 'redis'] as const)('the contract of a job store, on %s',
         .sort(),
     );
     expect(await jobs.get(Write).getCounts()).toEqual(NONE);
-    expect(await host.get(JobStores).widest.findTypes()).toEqual([]);
+    expect(await host.get(Queues).findTypes()).toEqual([]);
   });
 
   it('runs by priority and then by age, and a delayed job once its time has come', async () => {
@@ -129,11 +129,11 @@ describe.each(['mysql', 'redis'] as const)('the contract of a job store, on %s',
       priority: 0,
       progress: null,
     });
-    expect(await host.get(JobStores).of('write').survey('write')).toEqual({
+    expect(await host.get(Queues).survey('write')).toEqual({
       counts: { ...NONE, ready: 453 },
       oldestReadyAt: oldest.runAt,
     });
-    expect(await host.get(JobStores).widest.discard({ id: ids[0]! })).toBe(1);
+    expect(await host.get(Queues).change('discard', { id: ids[0]! })).toBe(1);
     expect([await queue.empty(), await queue.getCounts()]).toEqual([452, NONE]);
   });
 
@@ -171,7 +171,7 @@ describe.each(['mysql', 'redis'] as const)('the contract of a job store, on %s',
     const id = await jobs.push(Write, { text: 'a' });
     expect(await run()).toMatchObject({ reason: 'none-ready', failed: 1 });
     expect([await notes(), await jobs.get(Write).getCounts()]).toEqual([['step 0', 'step 1'], { ...NONE, delayed: 1 }]);
-    expect(await host.get(JobStores).widest.retry({ id })).toBe(1);
+    expect(await host.get(Queues).change('retry', { id })).toBe(1);
     await run();
     expect(await notes()).toEqual(['step 0', 'step 1', 'step 2', 'step 3']);
   });
@@ -201,7 +201,7 @@ describe.each(['mysql', 'redis'] as const)('the contract of a job store, on %s',
     const other = await second();
     const others = other.get(JobQueueGroup);
     await waitFor(async () => (await others.find(first!))!.progress?.done === 3);
-    expect(await other.get(JobStores).widest.discard({ id: first! })).toBe(0);
+    expect(await other.get(Queues).change('discard', { id: first! })).toBe(0);
     expect([await others.cancel(waiting!), await others.cancel(first!), await others.cancel(0)]).toEqual([
       true,
       true,
@@ -212,7 +212,7 @@ describe.each(['mysql', 'redis'] as const)('the contract of a job store, on %s',
     expect([await others.cancel(first!), (await others.find(first!))!.state]).toEqual([false, 'cancelled']);
 
     handle = ({ text }) => write(text);
-    expect(await other.get(JobStores).of('write').retry({ type: 'write', state: 'cancelled' })).toBe(2);
+    expect(await other.get(Queues).change('retry', { type: 'write', state: 'cancelled' })).toBe(2);
     await run();
     expect([new Set(await notes()), await others.get(Write).getCounts()]).toEqual([new Set(['a', 'b']), NONE]);
   });

@@ -13,9 +13,9 @@ import {
   UnitOfWork,
 } from '../../src/core/index.js';
 import type { JobRun } from '../../src/core/index.js';
-import { JobViews } from '../../src/core/jobs/job-views.js';
+import { JobRegistry } from '../../src/core/jobs/job.registry.js';
 import { JobConnections } from '../../src/core/jobs/mysql/job-connections.js';
-import { JobTypeStore } from '../../src/core/jobs/mysql/job-type.store.js';
+import { JobTypeStore } from '../../src/core/jobs/job-type.store.js';
 import { currentOperation } from '../../src/core/runtime/operation.js';
 import { Note } from '../fixtures/note.entity.js';
 import { gate, startHostApp } from '../support/host-app.js';
@@ -121,7 +121,7 @@ describe('jobs', () => {
         secret: 'key',
       };
       const id = await jobs.push(Write, params);
-      expect(host.get(JobViews).of((await jobs.find(id))!).params).toEqual({
+      expect(host.get(JobRegistry).viewOf((await jobs.find(id))!).params).toEqual({
         text: params.text,
         at: params.at.toJSON(),
       });

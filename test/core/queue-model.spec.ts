@@ -2,10 +2,10 @@ import { IsInt } from 'class-validator';
 import fc from 'fast-check';
 import { Database } from '../../src/core/database/database.js';
 import { Clock, Job, JobQueueGroup } from '../../src/core/index.js';
-import type { Claim } from '../../src/core/jobs/job-store.js';
+import type { Claim } from '../../src/core/jobs/job.js';
 import { JobType } from '../../src/core/jobs/job-type.js';
 import { MysqlJobStore } from '../../src/core/jobs/mysql/mysql-job-store.js';
-import { WorkerPresence } from '../../src/core/jobs/mysql/worker-presence.js';
+import { WorkerPresence } from '../../src/core/jobs/presence.js';
 import { WorkerReaper } from '../../src/core/jobs/mysql/worker-reaper.js';
 import { startHostApp } from '../support/host-app.js';
 

@@ -1,7 +1,7 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import type { Command } from 'commander';
+import type { FinishedJob } from '../jobs/job.js';
 import { JobRunner } from '../jobs/job.runner.js';
-import type { FinishedJob } from '../jobs/work-plan.js';
 import type { WithApp } from './cli-app.js';
 import { report, type ReportOptions, wholeNumber } from './output.js';
 

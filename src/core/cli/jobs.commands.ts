@@ -1,9 +1,7 @@
 import { HttpException, type INestApplicationContext, NotFoundException } from '@nestjs/common';
 import { Argument, type Command, Option } from 'commander';
-import { JobQueueGroup } from '../jobs/job-queue-group.js';
-import type { JobQueue } from '../jobs/job-queue.js';
-import { JOB_STATES, type JobState } from '../jobs/job-store.js';
-import { JobViews } from '../jobs/job-views.js';
+import { type JobQueue, JobQueueGroup } from '../jobs/job-queue-group.js';
+import { JOB_STATES, type JobState } from '../jobs/job.js';
 import { JobRegistry } from '../jobs/job.registry.js';
 import { AuditStore } from '../maintenance/audit.store.js';
 import { shellActor, type WithApp } from './cli-app.js';
@@ -70,7 +68,7 @@ async function list(app: INestApplicationContext, options: ShowOptions): Promise
     for (const state of options.state ? [options.state] : JOB_STATES)
       stored.push(await queue.list(state, options.limit));
   }
-  const jobs = stored.flat().map((job) => app.get(JobViews).of(job));
+  const jobs = stored.flat().map((job) => app.get(JobRegistry).viewOf(job));
   const rows = jobs.map(({ id, type, state, runAt, failures, params, error }) => {
     return [id, type, state, runAt, failures, JSON.stringify(params).slice(0, 60), error];
   });

@@ -1,9 +1,8 @@
 import type { Fence } from '../database/transactions/surroundings.js';
 import type { Transactions } from '../database/transactions/transactions.js';
 import type { UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
-import type { JobRun, ParentJob } from './job-run.js';
-import type { Claim, JobProgress } from './job-store.js';
 import { MAX_PAYLOAD_BYTES } from './job-type.js';
+import type { Claim, JobProgress, JobRun, ParentJob } from './job.js';
 import { findJsonLoss } from './json-loss.js';
 
 /** The `JobRun` of a stored job, and the checks that tie its commits to its claim. */

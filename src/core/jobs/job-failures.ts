@@ -5,12 +5,8 @@ import { Notifications } from '../notifications/notifications.js';
 import { messageOf, PermanentError, shortMessageOf, stackOf } from '../runtime/errors.js';
 import { currentOperation, type Operation } from '../runtime/operation.js';
 import { ShutdownError } from '../runtime/shutdown.js';
-import { MAX_CRASHES } from './crashes.js';
-import { type Claim, ClaimLostError, JobCancelledError, type Return } from './job-store.js';
-import { JobStores } from './job-stores.js';
-
-/** `returned` jobs went back, or to another worker, without losing an attempt. */
-export type JobOutcome = 'done' | 'superseded' | 'failed' | 'abandoned' | 'cancelled' | 'returned';
+import { type Claim, ClaimLostError, JobCancelledError, type JobOutcome, MAX_CRASHES, type Return } from './job.js';
+import { Queues } from './queues.js';
 
 export const JOB_TARGET = 'job';
 
@@ -21,7 +17,7 @@ export class JobFailures {
 
   constructor(
     private readonly notifications: Notifications,
-    stores: JobStores,
+    stores: Queues,
   ) {
     notifications.registerTarget(JOB_TARGET, async (ids) => {
       const existing: string[] = [];

@@ -1,14 +1,61 @@
 import { Injectable, type Type } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { Transactions } from '../database/transactions/transactions.js';
-import { JobQueue } from './job-queue.js';
-import { parentJob } from './job-run.js';
-import type { NewJob, StoredJob } from './job-store.js';
-import { JobStores } from './job-stores.js';
+import {
+  JOB_STATES,
+  type JobCounts,
+  type JobState,
+  type NewJob,
+  parentJob,
+  type QueueStore,
+  type StoredJob,
+} from './job.js';
 import { JobRegistry } from './job.registry.js';
 import { JobWriter } from './job.writer.js';
 import { LazyJobs } from './lazy-jobs.js';
 import { type JobPlacement, newJobs } from './new-job.js';
+import { Queues } from './queues.js';
+
+/** The jobs of one type. */
+export class JobQueue {
+  constructor(
+    readonly type: string,
+    private readonly store: QueueStore,
+    private readonly transactions: Transactions,
+  ) {}
+
+  /** The number of jobs that wait, ready or delayed. */
+  async getSize(): Promise<number> {
+    return (await this.count('ready')) + (await this.count('delayed'));
+  }
+
+  async getCounts(): Promise<JobCounts> {
+    const counts: Partial<JobCounts> = {};
+    for (const state of JOB_STATES) counts[state] = await this.count(state);
+    return counts as JobCounts;
+  }
+
+  list(state: JobState, limit: number = 50, offset: number = 0): Promise<StoredJob[]> {
+    return this.store.list({ type: this.type, state }, { limit, offset });
+  }
+
+  /** Gives the abandoned jobs their attempts again, and answers their number. */
+  async retryAbandoned(): Promise<number> {
+    return this.store.retry({ type: this.type, state: 'abandoned' }, this.transactions.ofCaller());
+  }
+
+  /** Removes every job that is not running, and answers their number. */
+  async empty(): Promise<number> {
+    const transaction = this.transactions.ofCaller();
+    let removed = 0;
+    for (const state of JOB_STATES) removed += await this.store.discard({ type: this.type, state }, transaction);
+    return removed;
+  }
+
+  private count(state: JobState): Promise<number> {
+    return this.store.count({ type: this.type, state });
+  }
+}
 
 export interface PushOptions extends JobPlacement {
   /** The manager of the transaction to store the job in. Default: the transaction around the call, if there is one. */
@@ -22,7 +69,7 @@ export class JobQueueGroup {
     private readonly registry: JobRegistry,
     private readonly writer: JobWriter,
     private readonly lazy: LazyJobs,
-    private readonly stores: JobStores,
+    private readonly stores: Queues,
     private readonly transactions: Transactions,
   ) {}
 

@@ -1,6 +1,6 @@
-import type { Claim } from './job-store.js';
-import type { JobStores } from './job-stores.js';
 import type { JobType } from './job-type.js';
+import type { Claim } from './job.js';
+import type { Queues } from './queues.js';
 
 const BUSY_POLL = 25;
 const IDLE_POLL = 250;
@@ -16,7 +16,7 @@ export class JobSupply {
 
   constructor(
     private readonly types: readonly JobType[],
-    private readonly stores: JobStores,
+    private readonly stores: Queues,
     private readonly throttle: boolean,
   ) {}
 

@@ -11,7 +11,9 @@ import {
   waitAfter,
 } from '../runtime/duration.js';
 import { messageOf } from '../runtime/errors.js';
+import { MethodMark } from '../runtime/method-mark.js';
 import { describeProblems } from '../runtime/validation.js';
+import type { JobRun } from './job.js';
 
 export const JOB_TYPE = Symbol('JOB_TYPE');
 
@@ -152,4 +154,26 @@ export function fingerprint(...parts: unknown[]): string {
 function sortKeys(_key: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export const HANDLES = new MethodMark<JobType>('@Handles');
+
+/** Fits only a method that takes these parameters. With its descriptor optional, `applyDecorators` accepts it. */
+export type HandlerDecorator<Params> = <Handler extends (params: Params, run: JobRun<never>) => unknown>(
+  prototype: object,
+  key: string | symbol,
+  descriptor?: TypedPropertyDescriptor<Handler>,
+) => void;
+
+/** Declares a job type. The class's fields, with their class-validator decorators, are its parameters. */
+export function Job<Params extends object = never>(name: string, options: JobOptions<Params> = {}): ClassDecorator {
+  return (target) => {
+    const type = new JobType(name, target as unknown as Type<object>, options as JobOptions<object>);
+    Reflect.defineMetadata(JOB_TYPE, type, target);
+  };
+}
+
+/** Makes a provider's method the handler of a job type. It is called with the parameters and a `JobRun`. */
+export function Handles<Params extends object>(job: Type<Params>): HandlerDecorator<Params> {
+  return HANDLES.decorator(JobType.of(job));
 }

@@ -9,12 +9,10 @@ import { Operations } from '../operations/operations.js';
 import { PermanentError } from '../runtime/errors.js';
 import { Operation } from '../runtime/operation.js';
 import { ClaimedRun } from './claimed-run.js';
-import { isSuspect, MAX_CRASHES } from './crashes.js';
-import { JobFailures, type JobOutcome } from './job-failures.js';
-import { type ParentJob, parentJob } from './job-run.js';
-import type { Claim } from './job-store.js';
+import { JobFailures } from './job-failures.js';
+import { type Claim, isSuspect, type JobOutcome, MAX_CRASHES, type ParentJob, parentJob } from './job.js';
 import { JobRegistry } from './job.registry.js';
-import { JobRootStore } from './mysql/job-root.store.js';
+import { JobStore } from './job.store.js';
 
 /** Runs one claimed job as an operation, and settles its claim. */
 @Injectable()
@@ -25,7 +23,7 @@ export class JobPerformer {
     private readonly unitOfWork: UnitOfWork,
     private readonly transactions: Transactions,
     private readonly contract: Contract,
-    private readonly roots: JobRootStore,
+    private readonly roots: JobStore,
     private readonly failures: JobFailures,
   ) {}
 

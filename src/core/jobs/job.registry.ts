@@ -1,10 +1,12 @@
 import { Injectable, NotFoundException, type OnModuleInit, type Type } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import type { MarkedMethod } from '../runtime/method-mark.js';
+import { publicView } from '../runtime/public-view.js';
 import { keepingScope, soonInCleanContext } from '../runtime/scope.js';
-import type { JobRun } from './job-run.js';
-import { InvalidJobError, JobType } from './job-type.js';
-import { HANDLES } from './job.decorators.js';
+import { HANDLES, InvalidJobError, JobType } from './job-type.js';
+import type { JobRun, StoredJob } from './job.js';
+
+export type JobView = Omit<StoredJob, 'payload'> & { readonly params: unknown };
 
 /** The job types that this process has handlers for. It may push others too. */
 @Injectable()
@@ -45,6 +47,18 @@ export class JobRegistry implements OnModuleInit {
     // `jobs.defer` calls from within its caller's context, which the job would not have if it were stored.
     const result = await (run.id === undefined ? soonInCleanContext(keepingScope(call)) : call());
     if (result === false) throw new Error('The handler returned false.');
+  }
+
+  /**
+   * Shows a job without the parameters that its class marks `@Exclude`. They are null where they cannot be read, or
+   * where no class here says which of them are secret.
+   */
+  viewOf({ payload, ...job }: StoredJob): JobView {
+    try {
+      return { ...job, params: publicView(this.get(job.type).instantiate(payload)) };
+    } catch {
+      return { ...job, params: null };
+    }
   }
 
   private add(type: JobType, handler: MarkedMethod<JobType>): void {

@@ -8,14 +8,14 @@ import { messageOf, stackOf } from '../runtime/errors.js';
 import { soonInCleanContext } from '../runtime/scope.js';
 import { Shutdown } from '../runtime/shutdown.js';
 import { onAbort } from '../runtime/timers.js';
-import { JobStores } from './job-stores.js';
 import { JobSupply } from './job-supply.js';
 import { JobType } from './job-type.js';
+import type { FinishedJob, RunJobsOptions, RunSummary, StopReason } from './job.js';
 import { JobPerformer } from './job.performer.js';
 import { JobRegistry } from './job.registry.js';
 import { JobWriter } from './job.writer.js';
-import { WorkerPresence } from './mysql/worker-presence.js';
-import type { FinishedJob, RunJobsOptions, RunSummary, StopReason } from './work-plan.js';
+import { WorkerPresence } from './presence.js';
+import { Queues } from './queues.js';
 import { Worker } from './worker.js';
 
 /** Runs jobs: for the in-process worker, `jobs run`, the run rate and the host's own code. */
@@ -25,7 +25,7 @@ export class JobRunner {
 
   constructor(
     private readonly registry: JobRegistry,
-    private readonly stores: JobStores,
+    private readonly stores: Queues,
     private readonly performer: JobPerformer,
     private readonly writer: JobWriter,
     private readonly presence: WorkerPresence,

@@ -5,9 +5,9 @@ import { endsTransaction, type Sql } from '../database/sql.js';
 import type { CallerTransaction } from '../database/transactions/surroundings.js';
 import { errnoOf } from '../runtime/errors.js';
 import { Shutdown } from '../runtime/shutdown.js';
-import type { NewJob } from './job-store.js';
 import type { JobType } from './job-type.js';
-import { JobRootStore } from './mysql/job-root.store.js';
+import type { NewJob } from './job.js';
+import { JobStore } from './job.store.js';
 import { JobRowStore } from './mysql/job-row.store.js';
 
 const MOST_ROWS = 1000;
@@ -30,7 +30,7 @@ export class JobWriter {
   constructor(
     private readonly database: Database,
     private readonly rows: JobRowStore,
-    private readonly roots: JobRootStore,
+    private readonly roots: JobStore,
     private readonly shutdown: Shutdown,
   ) {}
 

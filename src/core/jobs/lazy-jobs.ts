@@ -4,8 +4,7 @@ import type { Transaction } from '../database/transactions/transaction.js';
 import { Transactions } from '../database/transactions/transactions.js';
 import { type DeferredUpdate, DeferredUpdates } from '../operations/deferred-updates.js';
 import { messageOf } from '../runtime/errors.js';
-import { type JobRun, parentJob } from './job-run.js';
-import type { NewJob } from './job-store.js';
+import { type JobRun, type NewJob, parentJob } from './job.js';
 import { JobRegistry } from './job.registry.js';
 import { JobWriter } from './job.writer.js';
 

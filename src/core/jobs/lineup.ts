@@ -1,6 +1,5 @@
-import { isSuspect } from './crashes.js';
-import type { Claim } from './job-store.js';
 import type { JobType } from './job-type.js';
+import { type Claim, isSuspect } from './job.js';
 
 const LARGEST_CLAIM = 500;
 /** A worker claims ahead about as many jobs as it has finished in this many milliseconds. */

@@ -1,9 +1,8 @@
 import { type Duration, toMilliseconds } from '../runtime/duration.js';
 import { currentOperation } from '../runtime/operation.js';
 import { assertKey } from '../runtime/validation.js';
-import { parentJob } from './job-run.js';
-import type { JobRoot, NewJob } from './job-store.js';
 import { fingerprint, InvalidJobError, type JobType } from './job-type.js';
+import { type JobRoot, type NewJob, parentJob } from './job.js';
 import { findJsonLoss } from './json-loss.js';
 
 export interface JobPlacement {

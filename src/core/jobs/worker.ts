@@ -6,12 +6,11 @@ import { errnoOf, messageOf } from '../runtime/errors.js';
 import { inCleanContext } from '../runtime/scope.js';
 import { ShutdownError } from '../runtime/shutdown.js';
 import { Sleeper } from '../runtime/timers.js';
-import type { Claim } from './job-store.js';
 import type { JobSupply } from './job-supply.js';
 import type { JobType } from './job-type.js';
+import type { Claim, FinishedJob, StopReason } from './job.js';
 import type { JobPerformer } from './job.performer.js';
 import { Lineup } from './lineup.js';
-import type { FinishedJob, StopReason } from './work-plan.js';
 
 const BACK_OFF = 500;
 const LONGEST_STRETCH = 0.5;

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { NamedLocks } from '../database/connections.js';
-import { RedisLink } from '../jobs/redis/redis-link.js';
+import { Queues } from '../jobs/queues.js';
 import { LockLayers } from '../locks/lock-layers.js';
 import { settlesWithin } from '../runtime/timers.js';
 
@@ -25,7 +25,7 @@ export class OrlojHealth {
   constructor(
     private readonly namedLocks: NamedLocks,
     private readonly layers: LockLayers,
-    private readonly redis: RedisLink,
+    private readonly queues: Queues,
   ) {}
 
   /** Checks that come at once share one probe. */
@@ -39,7 +39,7 @@ export class OrlojHealth {
   private async probe(): Promise<Health> {
     await this.namedLocks.connection.sql.execute('DO 1');
     const broken = await this.layers.probe();
-    const redis = this.redis.state;
+    const redis = this.queues.redisState;
     return {
       status: broken.length === 0 && redis !== 'down' ? 'ok' : 'degraded',
       database: 'up',

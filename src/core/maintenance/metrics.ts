@@ -4,7 +4,7 @@ import { FailureStore } from '../batches/failure.store.js';
 import { RUN_STATUSES } from '../cron/run.store.js';
 import { TaskRegistry } from '../cron/task.registry.js';
 import { RUN_ENDED } from '../cron/task.runner.js';
-import { JOB_STATES } from '../jobs/job-store.js';
+import { JOB_STATES } from '../jobs/job.js';
 import { NotificationStore } from '../notifications/notification.store.js';
 import { Clock } from '../runtime/clock.js';
 import { Events } from '../runtime/events.js';

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { QueueView } from '../admin/api.types.js';
-import { JOB_STATES, type JobCounts } from '../jobs/job-store.js';
+import { JOB_STATES, type JobCounts } from '../jobs/job.js';
 import { Settings } from '../options.js';
 import { Repeater } from '../runtime/timers.js';
 import { Alarms } from './alarms.js';

@@ -1,7 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { RunStore } from '../cron/run.store.js';
 import { RUN_ENDED } from '../cron/task.runner.js';
-import { JobRootStore } from '../jobs/mysql/job-root.store.js';
+import { JobStore } from '../jobs/job.store.js';
 import { LockStore } from '../locks/lock.store.js';
 import { NotificationStore } from '../notifications/notification.store.js';
 import { Settings } from '../options.js';
@@ -32,7 +32,7 @@ export class Pruning {
     private readonly samples: QueueSampleStore,
     private readonly audit: AuditStore,
     private readonly notifications: NotificationStore,
-    private readonly roots: JobRootStore,
+    private readonly jobs: JobStore,
     private readonly settings: Settings,
     private readonly shutdown: Shutdown,
     private readonly clock: Clock,
@@ -58,7 +58,7 @@ export class Pruning {
       'the queue samples': () => this.samples.removeOlderThan(KEEP_SAMPLES),
       'the audit log': () => this.audit.removeOlderThan(Math.max(KEEP_AUDIT, keepHistory)),
       'read notifications': () => this.notifications.removeReadBefore(keepHistory),
-      'job roots': () => this.roots.prune(),
+      'job roots': () => this.jobs.pruneRoots(),
     };
     for (const [what, step] of Object.entries<() => Promise<unknown>>(steps)) {
       await step().catch((error: unknown) => this.logger.error(`Pruning ${what} failed: ${messageOf(error)}`));

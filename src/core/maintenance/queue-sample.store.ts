@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { QueueHistory } from '../admin/api.types.js';
 import { Database } from '../database/database.js';
-import type { JobCounts } from '../jobs/job-store.js';
+import type { JobCounts } from '../jobs/job.js';
 import { Clock } from '../runtime/clock.js';
 
 export interface Sample {

@@ -1,12 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import type { Count, QueueView, WorkerView } from '../admin/api.types.js';
 import { TaskStateStore } from '../cron/task-state.store.js';
-import { JOB_STATES, type JobState, type QueueSurvey } from '../jobs/job-store.js';
-import { JobStores } from '../jobs/job-stores.js';
+import { JobTypeStore } from '../jobs/job-type.store.js';
+import { JOB_STATES, type JobState, type QueueSurvey } from '../jobs/job.js';
 import { JobRegistry } from '../jobs/job.registry.js';
-import { FROZEN_AFTER } from '../jobs/mysql/job-connections.js';
-import { JobTypeStore } from '../jobs/mysql/job-type.store.js';
-import { WorkerStore } from '../jobs/mysql/worker.store.js';
+import { Queues } from '../jobs/queues.js';
+import { FROZEN_AFTER, WorkerStore } from '../jobs/worker.store.js';
 import { QueueSampleStore, type RecentSample } from './queue-sample.store.js';
 import { COUNT_CAP } from './views.js';
 
@@ -23,7 +22,7 @@ const EMPTY: QueueSurvey = {
 export class QueueBoard {
   constructor(
     private readonly registry: JobRegistry,
-    private readonly stores: JobStores,
+    private readonly queues: Queues,
     private readonly types: JobTypeStore,
     private readonly workerStore: WorkerStore,
     private readonly samples: QueueSampleStore,
@@ -79,8 +78,8 @@ export class QueueBoard {
 
   private async survey(cap: number | undefined): Promise<Map<string, QueueSurvey>> {
     const surveys = new Map<string, QueueSurvey>();
-    for (const type of await this.stores.widest.findTypes()) {
-      surveys.set(type, await this.stores.of(type).survey(type, cap));
+    for (const type of await this.queues.findTypes()) {
+      surveys.set(type, await this.queues.survey(type, cap));
     }
     return surveys;
   }

@@ -1,7 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import type { JobOutcome } from '../jobs/job-failures.js';
+import type { FinishedJob, JobOutcome } from '../jobs/job.js';
 import { JobRunner } from '../jobs/job.runner.js';
-import type { FinishedJob } from '../jobs/work-plan.js';
 import { CLOSING, Events } from '../runtime/events.js';
 import { Repeater } from '../runtime/timers.js';
 import { Pruning } from './pruning.js';

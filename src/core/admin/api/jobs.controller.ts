@@ -1,9 +1,9 @@
 import { ConflictException, NotFoundException, Param, Query } from '@nestjs/common';
 import { IsIn, IsString } from 'class-validator';
 import { JobQueueGroup } from '../../jobs/job-queue-group.js';
-import { JOB_STATES, type JobStore, type StoredJob } from '../../jobs/job-store.js';
-import { JobStores } from '../../jobs/job-stores.js';
-import { JobViews } from '../../jobs/job-views.js';
+import { JOB_STATES, type JobAction, type StoredJob } from '../../jobs/job.js';
+import { JobRegistry } from '../../jobs/job.registry.js';
+import { Queues } from '../../jobs/queues.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, JobDetail, JobStateName, Page } from '../api.types.js';
 import { cursorOf, IdPath, pageOf, PageQuery } from './paging.js';
@@ -23,15 +23,15 @@ class JobQuery extends PageQuery {
 export class JobsController {
   constructor(
     private readonly jobs: JobQueueGroup,
-    private readonly stores: JobStores,
-    private readonly views: JobViews,
+    private readonly queues: Queues,
+    private readonly registry: JobRegistry,
   ) {}
 
   @Look('', 'Page<JobDetail>', "A type's jobs in one state, in the order of running")
   async list(@Query() query: JobQuery): Promise<Page<JobDetail>> {
     const { type, state, limit } = query;
     const offset = cursorOf(query) ?? 0;
-    const jobs = await this.stores.of(type).list({ type, state }, { limit: limit + 1, offset });
+    const jobs = await this.queues.list({ type, state }, { limit: limit + 1, offset });
     const details = jobs.map((job) => this.detailOf(job, job.payload.length > LONGEST_LISTED_PARAMS));
     return pageOf(details, limit, () => offset + limit);
   }
@@ -43,21 +43,21 @@ export class JobsController {
 
   @Act(':id/retry', 'Changed', 'Make a delayed, abandoned or cancelled job ready')
   retry(@Param() { id }: IdPath): Promise<Changed> {
-    return this.change(id, 'retried', (store) => store.retry({ id }));
+    return this.change(id, 'retry', 'retried');
   }
 
   @Act(':id/cancel', 'Changed', 'Keep a waiting job from running, or abort a running one')
   cancel(@Param() { id }: IdPath): Promise<Changed> {
-    return this.change(id, 'cancelled', (store) => store.cancel(id));
+    return this.change(id, 'cancel', 'cancelled');
   }
 
   @Act(':id/discard', 'Changed', 'Remove a job that is not running')
   discard(@Param() { id }: IdPath): Promise<Changed> {
-    return this.change(id, 'discarded', (store) => store.discard({ id }));
+    return this.change(id, 'discard', 'discarded');
   }
 
-  private async change(id: number, done: string, work: (store: JobStore) => Promise<number>): Promise<Changed> {
-    const changed = await work(this.stores.of((await this.find(id)).type));
+  private async change(id: number, action: JobAction, done: string): Promise<Changed> {
+    const changed = await this.queues.change(action, { id: (await this.find(id)).id });
     if (changed > 0) return { changed };
     throw new ConflictException(`Job ${id} is ${(await this.find(id)).state}, so it cannot be ${done}.`);
   }
@@ -70,7 +70,7 @@ export class JobsController {
 
   private detailOf(job: StoredJob, paramsOmitted: boolean): JobDetail {
     const { payload: _payload, ...rest } = job;
-    const params = paramsOmitted ? null : this.views.of(job).params;
+    const params = paramsOmitted ? null : this.registry.viewOf(job).params;
     return { ...rest, params, paramsOmitted, createdAt: job.createdAt.toISOString(), runAt: job.runAt.toISOString() };
   }
 }

@@ -1,8 +1,8 @@
 import { Body, NotFoundException, Query, Req } from '@nestjs/common';
 import { IsIn, IsOptional, IsString } from 'class-validator';
 import { actorOf, type HttpRequest } from '../../http/request.js';
-import { JobStores } from '../../jobs/job-stores.js';
-import { JobTypeStore } from '../../jobs/mysql/job-type.store.js';
+import { JobTypeStore } from '../../jobs/job-type.store.js';
+import { Queues } from '../../jobs/queues.js';
 import { QueueSampleStore } from '../../maintenance/queue-sample.store.js';
 import { QueueBoard } from '../../maintenance/queue.board.js';
 import { AdminController } from '../admin-controller.decorator.js';
@@ -44,7 +44,7 @@ export class QueuesController {
   constructor(
     private readonly board: QueueBoard,
     private readonly samples: QueueSampleStore,
-    private readonly stores: JobStores,
+    private readonly queues: Queues,
     private readonly types: JobTypeStore,
   ) {}
 
@@ -75,13 +75,13 @@ export class QueuesController {
   @Act('retry', 'Changed', "Make a type's jobs in one state ready")
   async retry(@Body() { type, state }: TypeRetry): Promise<Changed> {
     await this.find(type);
-    return { changed: await this.stores.of(type).retry({ type, state }) };
+    return { changed: await this.queues.change('retry', { type, state }) };
   }
 
   @Act('discard', 'Changed', "Remove a type's jobs in one state")
   async discard(@Body() { type, state }: TypeDiscard): Promise<Changed> {
     await this.find(type);
-    return { changed: await this.stores.of(type).discard({ type, state }) };
+    return { changed: await this.queues.change('discard', { type, state }) };
   }
 
   private async find(type: string): Promise<QueueView> {

@@ -4,7 +4,7 @@ import type { Sql } from '../../database/sql.js';
 import { messageOf } from '../../runtime/errors.js';
 import { detached } from '../../runtime/scope.js';
 import { Shutdown } from '../../runtime/shutdown.js';
-import { ClaimLostError, JobCancelledError } from '../job-store.js';
+import { ClaimLostError, JobCancelledError } from '../job.js';
 import { JobClaimStore } from './job-claim.store.js';
 import { JobConnections } from './job-connections.js';
 import type { MysqlClaim } from './mysql-claim.js';

@@ -3,9 +3,9 @@ import { escape } from 'mysql2';
 import { Database } from '../../database/database.js';
 import { bind, READ_LATEST, type Sql, whereAll } from '../../database/sql.js';
 import { Clock } from '../../runtime/clock.js';
-import type { Return } from '../job-store.js';
-import { OWNER } from './job-owner.js';
-import { JobTypeStore } from './job-type.store.js';
+import { JobTypeStore } from '../job-type.store.js';
+import type { Return } from '../job.js';
+import { OWNER } from '../job.store.js';
 
 export interface JobKeys {
   readonly dedupeKey: string | null;

@@ -7,8 +7,7 @@ import { Database } from '../../database/database.js';
 import { bind, isConnectionLost, send } from '../../database/sql.js';
 import type { ConnectionGate } from '../../database/transactions/transaction-connection.js';
 import { messageOf } from '../../runtime/errors.js';
-
-export const FROZEN_AFTER = 30_000;
+import { FROZEN_AFTER } from '../worker.store.js';
 
 /** The connections that this process uses for jobs: two of its own, and its share of the pool. */
 @Injectable()

@@ -15,8 +15,8 @@ import {
   type NewJob,
   type QueueSurvey,
   type StoredJob,
-} from '../job-store.js';
-import { inState, OWNER } from './job-owner.js';
+} from '../job.js';
+import { inState, OWNER } from '../job.store.js';
 
 type Row = Omit<StoredJob, 'progress'> & { progress: string | null };
 

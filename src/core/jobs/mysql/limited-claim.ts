@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import type { Sql } from '../../database/sql.js';
 import type { JobType } from '../job-type.js';
+import { JobTypeStore, type Starts } from '../job-type.store.js';
 import { BlockedHeads } from './blocked-heads.js';
 import { JobClaimStore, type JobKeys, type ReadyRow } from './job-claim.store.js';
-import { JobTypeStore, type Starts } from './job-type.store.js';
 
 export interface ChosenRow extends ReadyRow {
   /** Takes back the start that was counted against the type's rate limit. */

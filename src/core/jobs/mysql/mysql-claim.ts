@@ -1,8 +1,8 @@
 import type { Sql } from '../../database/sql.js';
 import type { ConnectionGate } from '../../database/transactions/transaction-connection.js';
 import { Revocation } from '../../runtime/revocation.js';
-import { type Claim, type ClaimedJob, ClaimLostError, type JobProgress, type Return } from '../job-store.js';
 import type { JobType } from '../job-type.js';
+import { type Claim, type ClaimedJob, ClaimLostError, type JobProgress, type Return } from '../job.js';
 import type { HeldClaims } from './held-claims.js';
 import type { ClaimTicket } from './job-claim.store.js';
 import type { ChosenRow } from './limited-claim.js';

@@ -2,22 +2,22 @@ import { Injectable } from '@nestjs/common';
 import { LOCK_WAIT_TIMEOUT, type Sql } from '../../database/sql.js';
 import type { CallerTransaction } from '../../database/transactions/surroundings.js';
 import { errnoOf } from '../../runtime/errors.js';
-import type { Claim, JobFilter, JobStore, QueueSurvey, StoredJob } from '../job-store.js';
 import type { JobType } from '../job-type.js';
+import type { Claim, JobFilter, QueueStore, QueueSurvey, StoredJob } from '../job.js';
+import { WorkerPresence } from '../presence.js';
 import { HeldClaims } from './held-claims.js';
 import { JobClaimStore, type ReadyRow } from './job-claim.store.js';
 import { JobConnections } from './job-connections.js';
 import { JobRowStore } from './job-row.store.js';
 import { LimitedClaim } from './limited-claim.js';
 import { MysqlClaim } from './mysql-claim.js';
-import { WorkerPresence } from './worker-presence.js';
 
 /** A cursor misses late commits and higher priorities, so the head of the queue is read again at least this often. */
 const CURSOR_LIFE = 100;
 
 /** The default store: the jobs table in the host's own database. */
 @Injectable()
-export class MysqlJobStore implements JobStore {
+export class MysqlJobStore implements QueueStore {
   private readonly cursors = new Map<JobType, { last: ReadyRow; expiresAt: number }>();
 
   constructor(

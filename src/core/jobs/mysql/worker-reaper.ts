@@ -1,9 +1,9 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { NamedLocks } from '../../database/connections.js';
-import { SUSPECT_AFTER } from '../crashes.js';
+import { SUSPECT_AFTER } from '../job.js';
+import { FROZEN_AFTER, type WorkerRow, WorkerStore } from '../worker.store.js';
 import { JobClaimStore } from './job-claim.store.js';
-import { FROZEN_AFTER, JobConnections } from './job-connections.js';
-import { type WorkerRow, WorkerStore } from './worker.store.js';
+import { JobConnections } from './job-connections.js';
 
 /** A worker without its named lock has this long to take it again, as it does after a dropped connection. */
 export const DEAD_AFTER = 5000;

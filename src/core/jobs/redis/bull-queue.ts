@@ -2,7 +2,7 @@ import type * as BullMQ from 'bullmq';
 import type { Redis } from 'ioredis';
 import { randomUUID } from 'node:crypto';
 import { toMilliseconds } from '../../runtime/duration.js';
-import type { JobState } from '../job-store.js';
+import type { JobState } from '../job.js';
 import type { BullQueues } from './bull-queues.js';
 import { type JobData, keyOf, type RedisJob } from './redis-job.js';
 

@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../database/database.js';
+import { JobTypeStore } from '../job-type.store.js';
+import { OWNER } from '../job.store.js';
 import { JobClaimStore } from '../mysql/job-claim.store.js';
 import { JobConnections } from '../mysql/job-connections.js';
-import { OWNER } from '../mysql/job-owner.js';
-import { JobTypeStore } from '../mysql/job-type.store.js';
 import type { JobData } from './redis-job.js';
 
 const MOST_ROWS = 500;

@@ -1,5 +1,6 @@
 import type { ConnectionGate } from '../../database/transactions/transaction-connection.js';
 import { Revocation } from '../../runtime/revocation.js';
+import type { JobType } from '../job-type.js';
 import {
   type Claim,
   type ClaimedJob,
@@ -7,8 +8,7 @@ import {
   JobCancelledError,
   type JobProgress,
   type Return,
-} from '../job-store.js';
-import type { JobType } from '../job-type.js';
+} from '../job.js';
 import { type BullQueue, LOCK_DURATION } from './bull-queue.js';
 import type { RedisClaims } from './redis-claims.js';
 import { type JobData, type RedisJob, toClaimedJob, withStallsCounted } from './redis-job.js';

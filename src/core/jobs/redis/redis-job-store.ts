@@ -1,16 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import type { CallerTransaction } from '../../database/transactions/surroundings.js';
 import { Shutdown } from '../../runtime/shutdown.js';
+import type { JobType } from '../job-type.js';
 import {
   type Claim,
   JOB_STATES,
   type JobFilter,
   type JobState,
-  type JobStore,
+  type QueueStore,
   type QueueSurvey,
   type StoredJob,
-} from '../job-store.js';
-import type { JobType } from '../job-type.js';
+} from '../job.js';
 import { MysqlJobStore } from '../mysql/mysql-job-store.js';
 import type { BullQueue } from './bull-queue.js';
 import { OutboxStore } from './outbox.store.js';
@@ -33,7 +33,7 @@ const CHANGES: Record<Action, readonly JobState[]> = {
  * here has two parts. MySQL is asked first: a job that moves in between is then seen twice, and not missed.
  */
 @Injectable()
-export class RedisJobStore implements JobStore {
+export class RedisJobStore implements QueueStore {
   constructor(
     private readonly mysql: MysqlJobStore,
     private readonly outbox: OutboxStore,

@@ -1,6 +1,5 @@
 import type { Job } from 'bullmq';
-import { SUSPECT_AFTER } from '../crashes.js';
-import type { ClaimedJob, JobProgress, JobState, StoredJob } from '../job-store.js';
+import { type ClaimedJob, type JobProgress, type JobState, type StoredJob, SUSPECT_AFTER } from '../job.js';
 
 /** What Orloj keeps as a BullMQ job's data. Times are milliseconds since the epoch. */
 export interface JobData {

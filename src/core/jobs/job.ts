@@ -1,7 +1,11 @@
+import type { Type } from '@nestjs/common';
 import type { Sql } from '../database/sql.js';
 import type { CallerTransaction } from '../database/transactions/surroundings.js';
 import type { ConnectionGate } from '../database/transactions/transaction-connection.js';
+import type { Transaction } from '../database/transactions/transaction.js';
+import type { Duration } from '../runtime/duration.js';
 import type { Revocation } from '../runtime/revocation.js';
+import { Scoped } from '../runtime/scope.js';
 import type { JobType } from './job-type.js';
 
 /** Jobs with one signature supersede each other: only those of the latest time do anything. */
@@ -124,7 +128,7 @@ export interface QueueSurvey {
 }
 
 /** Where the jobs of a type wait, and how a worker gets them. */
-export interface JobStore {
+export interface QueueStore {
   /** Those of the types that may have a job to claim. */
   findReady(types: readonly JobType[]): Promise<JobType[]>;
   claim(type: JobType, limit: number, options: { throttle: boolean }): Promise<Claim[]>;
@@ -144,3 +148,81 @@ export interface JobStore {
   discard(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number>;
   cancel(id: number, transaction?: CallerTransaction): Promise<number>;
 }
+
+/** `returned` jobs went back, or to another worker, without losing an attempt. */
+export type JobOutcome = 'done' | 'superseded' | 'failed' | 'abandoned' | 'cancelled' | 'returned';
+
+export type JobAction = 'retry' | 'discard' | 'cancel';
+
+/** What a handler is given beside its parameters. `State` is what it saves at a checkpoint. */
+export interface JobRun<State = unknown> {
+  /** Undefined while `jobs.defer` runs the handler without a stored job. */
+  readonly id: number | undefined;
+  /** Counted from 1. */
+  readonly attempt: number;
+  /** Aborts at the timeout, on cancellation, when the claim is lost, and when the grace period after SIGTERM ends. */
+  readonly signal: AbortSignal;
+  /** What the last checkpoint of an earlier attempt saved. */
+  readonly state: State | undefined;
+  /** Checks the claim, commits the effects so far together with the state, and opens a new transaction. */
+  checkpoint(state: State): Promise<void>;
+  /** Shows within a second, whatever becomes of the transaction. */
+  progress(progress: JobProgress): void;
+}
+
+/** The running job, as the jobs that it pushes need it. */
+export interface ParentJob {
+  readonly id: number;
+  readonly root: JobRoot | undefined;
+  transaction?: Transaction;
+}
+
+export const parentJob = new Scoped<ParentJob>();
+
+/**
+ * A crash cannot be pinned on one of the jobs that a process had claimed. So the first crashes count for all of them,
+ * and those that have met this many are suspects: a worker runs one at a time, and only the running one is charged.
+ */
+export const SUSPECT_AFTER = 2;
+export const MAX_CRASHES = 5;
+
+export function isSuspect({ crashes }: ClaimedJob): boolean {
+  return crashes >= SUSPECT_AFTER;
+}
+
+export interface RunJobsOptions {
+  /** Default: every type that has a handler. */
+  readonly types?: readonly (Type<object> | string)[];
+  readonly maxJobs?: number;
+  /** No job starts after this. Those that run are waited for. */
+  readonly maxTime?: Duration;
+  /** In bytes of resident memory. Whatever it says, a run stops when the heap is nearly full. */
+  readonly maxMemory?: number;
+  readonly concurrency?: number;
+  /** False ignores the types' rate limits. Default: true. */
+  readonly throttle?: boolean;
+  /** Waits for new jobs, and through database outages, in place of stopping. */
+  readonly wait?: boolean;
+  readonly signal?: AbortSignal;
+  readonly onJob?: (job: FinishedJob) => void;
+}
+
+export interface FinishedJob {
+  readonly id: number;
+  readonly type: string;
+  readonly outcome: JobOutcome;
+  readonly milliseconds: number;
+}
+
+/** `none-possible`: no type has a handler, or limits hold back every ready job. */
+export type StopReason =
+  | 'none-ready'
+  | 'none-possible'
+  | 'job-limit'
+  | 'time-limit'
+  | 'memory-limit'
+  | 'read-only'
+  | 'replica-lag-limit'
+  | 'stopped';
+
+export type RunSummary = { readonly reason: StopReason } & Record<JobOutcome, number>;

@@ -1,12 +1,12 @@
 import { Injectable } from '@nestjs/common';
-import { NAMED_LOCKS_LOST, NamedLocks } from '../../database/connections.js';
-import { Clock } from '../../runtime/clock.js';
-import { CLOSING, Events } from '../../runtime/events.js';
-import { Repeater } from '../../runtime/timers.js';
-import type { JobType } from '../job-type.js';
-import { HeldClaims } from './held-claims.js';
-import { JobConnections } from './job-connections.js';
-import { DEAD_AFTER, WorkerReaper } from './worker-reaper.js';
+import { NAMED_LOCKS_LOST, NamedLocks } from '../database/connections.js';
+import { Clock } from '../runtime/clock.js';
+import { CLOSING, Events } from '../runtime/events.js';
+import { Repeater } from '../runtime/timers.js';
+import type { JobType } from './job-type.js';
+import { HeldClaims } from './mysql/held-claims.js';
+import { JobConnections } from './mysql/job-connections.js';
+import { DEAD_AFTER, WorkerReaper } from './mysql/worker-reaper.js';
 import { WorkerStore } from './worker.store.js';
 
 const BEAT_EVERY = 1000;

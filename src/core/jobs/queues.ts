@@ -1,7 +1,7 @@
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { messageOf } from '../runtime/errors.js';
-import type { JobStore } from './job-store.js';
 import type { JobType } from './job-type.js';
+import type { JobAction, JobFilter, QueueStore, QueueSurvey, StoredJob } from './job.js';
 import { JobRegistry } from './job.registry.js';
 import { MysqlJobStore } from './mysql/mysql-job-store.js';
 import { RedisJobStore } from './redis/redis-job-store.js';
@@ -9,7 +9,7 @@ import { RedisLink } from './redis/redis-link.js';
 
 /** Says which store keeps the jobs of each type. */
 @Injectable()
-export class JobStores implements OnModuleInit {
+export class Queues implements OnModuleInit {
   private usesRedis = false;
 
   /** @internal Its parameters would make the published types need BullMQ's. */
@@ -33,16 +33,37 @@ export class JobStores implements OnModuleInit {
     }
   }
 
-  get all(): JobStore[] {
+  get redisState(): 'up' | 'down' | undefined {
+    return this.link.state;
+  }
+
+  findTypes(): Promise<string[]> {
+    return this.widest.findTypes();
+  }
+
+  survey(type: string, cap?: number): Promise<QueueSurvey> {
+    return this.of(type).survey(type, cap);
+  }
+
+  list(filter: JobFilter, page: { limit: number; offset: number }): Promise<StoredJob[]> {
+    return this.of(filter.type).list(filter, page);
+  }
+
+  change(action: JobAction, jobs: JobFilter | { id: number }): Promise<number> {
+    if (action !== 'cancel') return ('id' in jobs ? this.widest : this.of(jobs.type))[action](jobs);
+    return this.widest.cancel((jobs as { id: number }).id);
+  }
+
+  get all(): QueueStore[] {
     return this.usesRedis ? [this.mysql, this.redis] : [this.mysql];
   }
 
   /** The store to ask about a job whose type is not known. The Redis store also sees every job in MySQL. */
-  get widest(): JobStore {
+  get widest(): QueueStore {
     return this.usesRedis ? this.redis : this.mysql;
   }
 
-  of(type: JobType | string): JobStore {
+  of(type: JobType | string): QueueStore {
     const known = typeof type === 'string' ? this.registry.find(type) : type;
     if (!known) return this.widest;
     return known.store === 'redis' ? this.redis : this.mysql;

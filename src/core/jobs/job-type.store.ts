@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
-import { Database } from '../../database/database.js';
-import type { Sql } from '../../database/sql.js';
-import { Clock } from '../../runtime/clock.js';
+import { Database } from '../database/database.js';
+import type { Sql } from '../database/sql.js';
+import { Clock } from '../runtime/clock.js';
 
 /** How many jobs started at each time, in milliseconds since the epoch. Oldest first. */
 export type Starts = [time: number, count: number][];

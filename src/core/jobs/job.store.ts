@@ -1,11 +1,22 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../../database/database.js';
-import type { Sql } from '../../database/sql.js';
-import type { JobRoot } from '../job-store.js';
+import { Database } from '../database/database.js';
+import type { Sql } from '../database/sql.js';
+import type { JobRoot, JobState } from './job.js';
+
+/** A job's `owner` is the id of the worker that runs it, or one of these. */
+export const OWNER = { ready: 0, delayed: -1, abandoned: -2, cancelled: -3 } as const;
+
+/** The condition for each state. They exclude each other, and each is a range of the queue's index. */
+export function inState(state: JobState, now: string): string {
+  const waitsForTime = `owner = ${OWNER.delayed} AND lane = 0`;
+  if (state === 'ready') return `(owner = ${OWNER.ready} OR (${waitsForTime} AND run_at <= ${now}))`;
+  if (state === 'delayed') return `(${waitsForTime} AND run_at > ${now})`;
+  return state === 'running' ? 'owner > 0' : `owner = ${OWNER[state]}`;
+}
 
 /** The roots that have been pushed. Producers only ever insert here, so they never wait for each other. */
 @Injectable()
-export class JobRootStore {
+export class JobStore {
   private readonly table: string;
 
   constructor(private readonly database: Database) {
@@ -23,7 +34,7 @@ export class JobRootStore {
   }
 
   /** Keeps one row for each signature: its latest. */
-  async prune(): Promise<void> {
+  async pruneRoots(): Promise<void> {
     const { sql } = this.database;
     for (let after = 0; ;) {
       const ids = await sql.selectValues<number>(

@@ -1,8 +1,10 @@
 import { Injectable } from '@nestjs/common';
-import { NamedLocks } from '../../database/connections.js';
-import { Database } from '../../database/database.js';
-import type { Sql } from '../../database/sql.js';
-import { INSTANCE } from '../../runtime/operation.js';
+import { NamedLocks } from '../database/connections.js';
+import { Database } from '../database/database.js';
+import type { Sql } from '../database/sql.js';
+import { INSTANCE } from '../runtime/operation.js';
+
+export const FROZEN_AFTER = 30_000;
 
 export interface WorkerRow {
   readonly id: number;
