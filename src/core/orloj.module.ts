@@ -7,13 +7,12 @@ import { CronModule } from './cron/cron.module.js';
 import { ORLOJ_DATA_SOURCE } from './database/database.js';
 import { DatabaseModule } from './database/database.module.js';
 import { provideDataSource } from './database/typeorm/data-source.provider.js';
-import { ShadowCheckModule } from './http/shadow-check.module.js';
+import { HttpModule } from './http/http.module.js';
 import { JobsModule } from './jobs/jobs.module.js';
 import { SetUpChecks, WorkWindowModule } from './lifecycle.js';
 import { LocksModule } from './locks/locks.module.js';
 import { MaintenanceModule } from './maintenance/maintenance.module.js';
 import { NotificationsModule } from './notifications/notifications.module.js';
-import { HostRoutes } from './operations/host-routes.js';
 import { OperationsModule } from './operations/operations.module.js';
 import { FOREGROUND_ONLY, NO_MIGRATIONS, type OrlojOptions, Settings } from './options.js';
 import { RuntimeModule } from './runtime/runtime.module.js';
@@ -43,16 +42,10 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
       MaintenanceModule,
       AdminModule,
       AdminApiModule,
-      ShadowCheckModule,
+      HttpModule,
       WorkWindowModule,
     ],
-    providers: [
-      ...(definition.providers ?? []),
-      HostRoutes,
-      SetUpChecks,
-      provideDataSource(dataSource),
-      provideSettings(),
-    ],
+    providers: [...(definition.providers ?? []), SetUpChecks, provideDataSource(dataSource), provideSettings()],
     exports: [Settings, ORLOJ_DATA_SOURCE],
   }))
   .build();

@@ -8,18 +8,22 @@ import {
   Injectable,
   type NestInterceptor,
   SetMetadata,
+  type Type,
   UseFilters,
   UseInterceptors,
   VERSION_NEUTRAL,
 } from '@nestjs/common';
-import { BaseExceptionFilter } from '@nestjs/core';
+import { PATH_METADATA } from '@nestjs/common/constants.js';
+import { BaseExceptionFilter, type DiscoveryService, MetadataScanner, type ModulesContainer } from '@nestjs/core';
 import { map, type Observable, tap } from 'rxjs';
+import type { Settings } from '../options.js';
+import { copyMetadata } from '../runtime/method-mark.js';
 import { type HttpRequest, requestOf } from './request.js';
 
 const OWN_ROUTES = Symbol('OWN_ROUTES');
 
 /** The path that a controller was given, below `/cron` or `admin.path`. */
-export const OWN_PATH = Symbol('OWN_PATH');
+const OWN_PATH = Symbol('OWN_PATH');
 
 const SWAGGER_EXCLUDES = 'swagger/apiExcludeController';
 
@@ -46,6 +50,41 @@ function hideFromSwagger(controller: object): void {
 
 export function routeKindOf(controller: object): RouteKind | undefined {
   return Reflect.getMetadata(OWN_ROUTES, controller) as RouteKind | undefined;
+}
+
+/** Applies `admin.path` and `markPublic` to an app's own controllers, before Nest maps them. Answers their classes. */
+export function fitOwnControllers(discovery: DiscoveryService, { admin, adminPath, markPublic }: Settings): Type[] {
+  return discovery.getControllers().flatMap((wrapper) => {
+    const controller = wrapper.metatype as Type;
+    const kind = routeKindOf(controller);
+    if (!kind) return [];
+    if (kind !== 'cron') wrapper.metatype = movedTo(adminPath, controller);
+    // An admin guard of the host's may need the user that a global guard signs in.
+    if (markPublic && !(kind === 'admin' && admin?.guard)) decorateMethods(controller, markPublic);
+    return [controller];
+  });
+}
+
+/**
+ * Nest reads a controller's path from its class, which all apps of a process share. So each app routes by a stand-in,
+ * which has a path of its own and makes instances of the real class.
+ */
+function movedTo(adminPath: string, controller: Type): Type {
+  const path = `${adminPath}/${Reflect.getMetadata(OWN_PATH, controller) as string}`;
+  // A middleware's `forRoutes(controller)` reads the real class.
+  Reflect.defineMetadata(PATH_METADATA, path, controller);
+  const standIn = new Proxy(controller, { getPrototypeOf: () => controller });
+  copyMetadata(controller, standIn);
+  return standIn;
+}
+
+function decorateMethods(controller: Type, decorator: MethodDecorator): void {
+  const prototype = controller.prototype as Record<string, unknown>;
+  for (const name of new MetadataScanner().getAllMethodNames(prototype)) {
+    const result: unknown = decorator(prototype, name, { value: prototype[name] });
+    if (typeof result !== 'function') continue;
+    throw new Error('OrlojModule: markPublic takes the decorator itself. Write Public(), not Public.');
+  }
 }
 
 const answers = new WeakMap<HttpRequest, unknown>();
@@ -76,7 +115,22 @@ export function withOwnAnswer(context: ExecutionContext, handled: Observable<unk
 @Catch(HttpException)
 class OwnErrorFilter extends BaseExceptionFilter {}
 
-/** For a service that a route's guard or interceptor injects as optional. Nest's own error would name only internals. */
+/**
+ * For a Nest guard or interceptor, which is made in the module of the host's controller and cannot inject internals.
+ * Call it in the constructor, so that a missing `forRoot` stops the start. Read `instance` only in a request.
+ */
+export function findProvider<T>(modules: ModulesContainer, type: Type<T>): Provided<T> {
+  const home = [...modules.values()].find((module) => module.hasProvider(type));
+  if (home) return home.getProviderByKey<T>(type);
+  throw new Error(
+    "@CronController, @AdminController and @Locked need OrlojModule.forRoot() in the root module's imports.",
+  );
+}
+
+export interface Provided<T> {
+  readonly instance: T;
+}
+
 export function assertInstalled(service: object | undefined): void {
   if (service) return;
   throw new Error(

@@ -11,8 +11,9 @@ export interface HttpRequest {
   readonly raw?: IncomingMessage;
 }
 
+// `switchToHttp()` would make three closures at each call.
 export function requestOf(context: ExecutionContext): HttpRequest {
-  return context.switchToHttp().getRequest<HttpRequest>();
+  return context.getArgByIndex<HttpRequest>(0);
 }
 
 /** The path of the route that the request matched, as it was declared. */
@@ -23,7 +24,7 @@ export function routeOf(request: HttpRequest): string {
 
 /** Node's own response, which Express extends and Fastify wraps. */
 export function responseOf(context: ExecutionContext): ServerResponse {
-  const response = context.switchToHttp().getResponse<ServerResponse & { raw?: ServerResponse }>();
+  const response = context.getArgByIndex<ServerResponse & { raw?: ServerResponse }>(1);
   return response.raw ?? response;
 }
 

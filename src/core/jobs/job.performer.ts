@@ -4,7 +4,6 @@ import type { Transaction } from '../database/transactions/transaction.js';
 import { Transactions } from '../database/transactions/transactions.js';
 import { IdentityMap } from '../database/unit-of-work/identity-map.js';
 import { UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
-import { Contract } from '../operations/contract.js';
 import { Operations } from '../operations/operations.js';
 import { PermanentError } from '../runtime/errors.js';
 import { Operation } from '../runtime/operation.js';
@@ -22,7 +21,6 @@ export class JobPerformer {
     private readonly operations: Operations,
     private readonly unitOfWork: UnitOfWork,
     private readonly transactions: Transactions,
-    private readonly contract: Contract,
     private readonly roots: JobStore,
     private readonly failures: JobFailures,
   ) {}
@@ -64,7 +62,7 @@ export class JobPerformer {
         await transaction.whenQuiet(() => this.unitOfWork.flush());
       }
       // Checked before the commit, in production too: a job with lost changes must not count as done.
-      const breach = this.contract.findBreach(operation, transaction);
+      const breach = this.operations.findBreach(operation, transaction);
       if (breach) throw breach;
     };
     await fenced(run.fence, () =>

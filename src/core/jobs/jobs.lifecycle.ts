@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { OperationInterceptor } from '../operations/operation.interceptor.js';
+import { RESPONSE_SENT } from '../operations/operations.js';
 import { Settings } from '../options.js';
+import { Events } from '../runtime/events.js';
 import { Shutdown } from '../runtime/shutdown.js';
 import { JobRegistry } from './job.registry.js';
 import { JobRunner } from './job.runner.js';
@@ -16,7 +17,7 @@ export class JobsLifecycle {
     private readonly settings: Settings,
     private readonly registry: JobRegistry,
     private readonly runner: JobRunner,
-    private readonly requests: OperationInterceptor,
+    private readonly events: Events,
     private readonly shutdown: Shutdown,
   ) {}
 
@@ -24,7 +25,7 @@ export class JobsLifecycle {
     const { worker, runRate } = this.settings.jobs;
     if (this.registry.types.length === 0) return;
     if (worker) this.shutdown.background('The worker', this.runner.serve());
-    if (runRate > 0) this.requests.afterEachResponse(() => this.afterRequest(runRate));
+    if (runRate > 0) this.events.on(RESPONSE_SENT, () => this.afterRequest(runRate));
   }
 
   private afterRequest(runRate: number): void {

@@ -1,5 +1,4 @@
 import { Global, Module } from '@nestjs/common';
-import { DiscoveryModule } from '@nestjs/core';
 import { NotificationStore } from './notification.store.js';
 import { Notifications } from './notifications.js';
 import { Webhook } from './webhook.js';
@@ -7,5 +6,5 @@ import { Webhook } from './webhook.js';
 const providers = [NotificationStore, Notifications, Webhook];
 
 @Global()
-@Module({ imports: [DiscoveryModule], providers, exports: providers })
+@Module({ providers, exports: providers })
 export class NotificationsModule {}

@@ -2,8 +2,8 @@ import { Injectable, Logger } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import type { Sql } from '../database/sql.js';
 import { Transactions } from '../database/transactions/transactions.js';
+import { Events, Topic } from '../runtime/events.js';
 import { detached } from '../runtime/scope.js';
-import { Shutdown } from '../runtime/shutdown.js';
 import { assertKey } from '../runtime/validation.js';
 import { type NewNotification, type Notification, NotificationStore } from './notification.store.js';
 
@@ -12,17 +12,18 @@ export type TargetProbe = (ids: string[]) => Promise<(string | number)[]>;
 
 export type NotificationListener = (notification: Notification) => unknown;
 
+const NOTIFIED = new Topic<Notification>('A notification listener');
+
 /** Tells the operators of something that needs a person. */
 @Injectable()
 export class Notifications {
   private readonly logger = new Logger('Notifications');
   private readonly probes = new Map<string, TargetProbe>();
-  private readonly listeners = new Set<NotificationListener>();
 
   constructor(
     private readonly store: NotificationStore,
     private readonly transactions: Transactions,
-    private readonly shutdown: Shutdown,
+    private readonly events: Events,
   ) {}
 
   /** Stores the notification in the caller's transaction, if there is one, so that both stand or fall. */
@@ -35,13 +36,15 @@ export class Notifications {
   async storeIn(transaction: Sql, notification: NewNotification): Promise<() => void> {
     assertKey("A notification's type", notification.type, 64);
     const id = await this.store.insert(notification, transaction);
-    return () => this.publish({ ...notification, id });
+    return () => {
+      this.logger.warn(`${notification.type}: ${notification.message}`);
+      detached(() => this.events.emit(NOTIFIED, { ...notification, id }));
+    };
   }
 
   /** Calls the listener for each notification that this process has stored. Answers the way to stop. */
   subscribe(listener: NotificationListener): () => void {
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
+    return this.events.on(NOTIFIED, async (notification) => listener(notification));
   }
 
   registerTarget(type: string, probe: TargetProbe): void {
@@ -61,13 +64,5 @@ export class Notifications {
       }
     }
     return detachedCount;
-  }
-
-  private publish(notification: Notification): void {
-    this.logger.warn(`${notification.type}: ${notification.message}`);
-    for (const listener of this.listeners) {
-      const call = detached(async () => listener(notification));
-      this.shutdown.background('A notification listener', call);
-    }
   }
 }

@@ -7,7 +7,6 @@ import { messageOf, stackOf } from '../runtime/errors.js';
 import { currentOperation, liveOperation, Operation } from '../runtime/operation.js';
 import { Scoped } from '../runtime/scope.js';
 import { Shutdown } from '../runtime/shutdown.js';
-import { UpdateQueue } from './update-queue.js';
 
 /** Work of a few milliseconds that can wait until the response is sent. */
 export interface DeferredUpdate {
@@ -27,13 +26,49 @@ export interface DeferredOptions {
   readonly transaction?: boolean;
 }
 
-export interface PendingUpdate {
+interface PendingUpdate {
   readonly update: DeferredUpdate;
   readonly transaction: boolean;
 }
 
 const TOO_MANY_PENDING = 100;
 const WRITE = /^\s*(INSERT|UPDATE|DELETE|REPLACE)\b/i;
+
+/** First in, first out, except that an update which absorbs a later one takes that one's place. */
+class UpdateQueue {
+  private readonly entries = new Map<object, PendingUpdate>();
+  private readonly enqueueable = new Set<object>();
+
+  get size(): number {
+    return this.entries.size;
+  }
+
+  add(pending: PendingUpdate): void {
+    const { update } = pending;
+    const key = update.merge ? update.constructor : pending;
+    const earlier = this.entries.get(key);
+    earlier?.update.merge?.(update);
+    this.entries.delete(key);
+    this.entries.set(key, earlier ?? pending);
+    if (update.enqueue) this.enqueueable.add(key);
+  }
+
+  shift(): PendingUpdate | undefined {
+    for (const key of this.entries.keys()) return this.take(key);
+    return undefined;
+  }
+
+  takeEnqueueable(): PendingUpdate[] {
+    return [...this.enqueueable].flatMap((key) => this.take(key) ?? []);
+  }
+
+  private take(key: object): PendingUpdate | undefined {
+    const pending = this.entries.get(key);
+    this.entries.delete(key);
+    this.enqueueable.delete(key);
+    return pending;
+  }
+}
 
 class Backlog {
   readonly 'pre-send' = new UpdateQueue();

@@ -1,54 +1,60 @@
 import { type CallHandler, type ExecutionContext, Injectable, type NestInterceptor } from '@nestjs/common';
+import type { ApplicationConfig } from '@nestjs/core';
 import type { ServerResponse } from 'node:http';
 import { lastValueFrom, Observable } from 'rxjs';
+import { withOwnAnswer } from '../http/own-routes.js';
 import { actorOf, requestOf, responseOf } from '../http/request.js';
-import { Shutdown } from '../runtime/shutdown.js';
 import { Operations } from './operations.js';
 
 /** Marks a route whose own interceptor starts the operation, because a lock must stand outside it. */
 export const RUNS_OWN_OPERATION = Symbol('RUNS_OWN_OPERATION');
+
+/** On a response. One route may pass a request on to another, and a host may apply the interceptor once more. */
+const HAS_OPERATION = Symbol('HAS_OPERATION');
 
 const NEST_SSE = '__sse__';
 
 /** Runs each HTTP request as an operation. `OrlojModule` installs it globally. */
 @Injectable()
 export class OperationInterceptor implements NestInterceptor {
-  private readonly wrapped = new WeakSet<ServerResponse>();
   private readonly exempt = new WeakMap<object, boolean>();
-  private afterResponse?: () => void;
+  private ownControllers = new Set<unknown>();
 
-  constructor(
-    private readonly operations: Operations,
-    private readonly shutdown: Shutdown,
-  ) {}
+  constructor(private readonly operations: Operations) {}
 
-  /** @internal */
-  afterEachResponse(hook: () => void): void {
-    this.afterResponse = hook;
+  /**
+   * @internal Nest adds APP_INTERCEPTOR providers later, so this one is outermost. A transaction that one of the host's
+   * opens around the handler is then inside the operation, where a push finds it.
+   */
+  install(config: ApplicationConfig, ownControllers: readonly object[]): void {
+    config.addGlobalInterceptor(this);
+    this.ownControllers = new Set(ownControllers);
   }
 
   intercept(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
-    if (context.getType() !== 'http' || this.isExempt(context.getHandler())) return next.handle();
-    const response = responseOf(context);
-    if (this.wrapped.has(response)) return next.handle();
-    this.wrapped.add(response);
-    if (this.afterResponse) void this.sent(response).then(this.afterResponse);
+    if (context.getType() !== 'http') return next.handle();
+    const handled = this.isExempt(context.getHandler()) ? next.handle() : this.operate(context, next);
+    return this.ownControllers.has(context.getClass()) ? withOwnAnswer(context, handled) : handled;
+  }
+
+  private operate(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
+    const response: ServerResponse & { [HAS_OPERATION]?: true } = responseOf(context);
+    if (response[HAS_OPERATION]) return next.handle();
+    response[HAS_OPERATION] = true;
 
     const request = requestOf(context);
     const origin = { source: 'request', actor: actorOf(request), method: request.method } as const;
     const work = (): Promise<unknown> => handlerResult(next);
     // This is `defer` and `map` in one step, because every request of the host's pays for each.
     return new Observable((subscriber) => {
-      void this.operations
-        .respond(origin, work, () => this.sent(response))
-        .then(
-          ({ settled }) => {
-            if (settled.status === 'rejected') return subscriber.error(settled.reason);
-            subscriber.next(settled.value);
-            subscriber.complete();
-          },
-          (error: unknown) => subscriber.error(error),
-        );
+      void this.operations.respond(origin, work, response).then(
+        ({ settled }) => {
+          if (settled.status === 'rejected') return subscriber.error(settled.reason);
+          subscriber.next(settled.value);
+          subscriber.complete();
+        },
+        (error: unknown) => subscriber.error(error),
+      );
     });
   }
 
@@ -60,20 +66,6 @@ export class OperationInterceptor implements NestInterceptor {
       this.exempt.set(handler, exempt);
     }
     return exempt;
-  }
-
-  /** `close` also comes when the client goes away, which `finish` does not. Shutdown waits for no slow download. */
-  private sent(response: ServerResponse): Promise<void> {
-    const { signal } = this.shutdown;
-    return new Promise((resolve) => {
-      if (response.closed || signal.aborted) return resolve();
-      const done = (): void => {
-        signal.removeEventListener('abort', done);
-        resolve();
-      };
-      response.once('close', done);
-      signal.addEventListener('abort', done);
-    });
   }
 }
 

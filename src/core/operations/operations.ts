@@ -1,9 +1,17 @@
 import { Injectable, Logger } from '@nestjs/common';
+import type { ServerResponse } from 'node:http';
+import type { Transaction } from '../database/transactions/transaction.js';
+import { OpenTransactions } from '../database/transactions/transactions.js';
+import { StartedByHand } from '../database/typeorm/host-transaction.js';
 import { IdentityMap } from '../database/unit-of-work/identity-map.js';
+import { ContractError, UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
+import { Events, Topic } from '../runtime/events.js';
 import { currentOperation, noteThrown, Operation, type OperationOrigin, type Outcome } from '../runtime/operation.js';
 import { Shutdown } from '../runtime/shutdown.js';
-import { Contract } from './contract.js';
 import { DeferredUpdates } from './deferred-updates.js';
+
+/** An ordinary request has had its answer, or its client has gone. */
+export const RESPONSE_SENT = new Topic('A listener to responses');
 
 export interface Ending<T> {
   readonly outcome: Outcome;
@@ -19,11 +27,6 @@ export interface OperationPlan<T> {
   readonly outcomeOf?: (result: T) => Outcome;
 }
 
-function resultOf<T>({ settled }: Ending<T>): T {
-  if (settled.status === 'rejected') throw settled.reason;
-  return settled.value;
-}
-
 /** Gives work private state, a defined end and clean-up, as if it had a process of its own. */
 @Injectable()
 export class Operations {
@@ -31,9 +34,10 @@ export class Operations {
   private readonly afterResponses = new Set<Promise<void>>();
 
   constructor(
-    private readonly contract: Contract,
+    private readonly unitOfWork: UnitOfWork,
     private readonly deferred: DeferredUpdates,
     private readonly shutdown: Shutdown,
+    private readonly events: Events,
   ) {}
 
   /** Aborts when the current task, `@Locked` route or job should stop. For code that several of them share. */
@@ -43,7 +47,9 @@ export class Operations {
 
   /** Runs work, checks that it left nothing unfinished, and then runs its deferred updates. */
   async run<T>(origin: OperationOrigin, work: () => T | Promise<T>): Promise<T> {
-    return resultOf(await this.shutdown.waitFor(this.perform(new Operation(origin), { work })));
+    const { settled } = await this.shutdown.waitFor(this.perform(new Operation(origin), { work }));
+    if (settled.status === 'rejected') throw settled.reason;
+    return settled.value;
   }
 
   /** @internal Like `run`, but it reports how the work ended in place of throwing. */
@@ -53,17 +59,29 @@ export class Operations {
     );
   }
 
-  /** @internal Answers after the pre-send updates. The rest run once `sent` has resolved. */
-  respond<T>(origin: OperationOrigin, work: () => Promise<T>, sent: () => Promise<void>): Promise<Ending<T>> {
+  /** @internal Answers after the pre-send updates. The rest run once the response is sent. */
+  respond<T>(origin: OperationOrigin, work: () => Promise<T>, response: ServerResponse): Promise<Ending<T>> {
+    if (this.events.has(RESPONSE_SENT)) void this.sent(response).then(() => this.events.emit(RESPONSE_SENT, undefined));
     const operation = new Operation(origin);
     return currentOperation.runAlone(operation, () =>
-      this.handle(operation, { work }, (outcome) => this.finishAround(sent, operation, outcome)),
+      this.handle(operation, { work }, (outcome) => this.finishAround(response, operation, outcome)),
     );
   }
 
   /** @internal Waits for what requests have left for after their responses. */
   async settle(): Promise<void> {
     await Promise.allSettled(this.afterResponses);
+  }
+
+  /** @internal The contract: an operation ends with its changes written, and no transaction open but the given one. */
+  findBreach(operation: Operation, except?: Transaction): ContractError | undefined {
+    const unflushed = this.unitOfWork.unflushed();
+    const own = operation.peek(OpenTransactions);
+    const byHand = startedByHandIn(operation);
+    const leftOpen = (own?.size ?? 0) > (except && own?.has(except) ? 1 : 0) || !!byHand?.size || !!byHand?.hasLeaked;
+    if (!unflushed && !leftOpen) return undefined;
+    const breaches = [unflushed, leftOpen && 'an open transaction, now rolled back'].filter(Boolean);
+    return new ContractError(`The ${operation.origin.source} operation ended with ${breaches.join(', and ')}.`);
   }
 
   // Every request and job passes here, and under AsyncLocalStorage each await is costly. None waits for nothing.
@@ -79,8 +97,8 @@ export class Operations {
       noteThrown(reason, operation);
       settled = { status: 'rejected', reason };
     }
-    const breach = this.contract.findBreach(operation);
-    if (breach) await this.contract.rollBackWhatIsOpen(operation);
+    const breach = this.findBreach(operation);
+    if (breach) await rollBackWhatIsOpen(operation);
     operation.peek(IdentityMap)?.clear();
 
     const ending = this.judge(settled, breach, outcomeOf);
@@ -104,12 +122,37 @@ export class Operations {
     await operation.end(outcome);
   }
 
-  private async finishAround(sent: () => Promise<void>, operation: Operation, outcome: Outcome): Promise<void> {
+  private async finishAround(response: ServerResponse, operation: Operation, outcome: Outcome): Promise<void> {
     await this.deferred.drain(operation, 'pre-send');
-    const rest: Promise<void> = sent()
+    const rest: Promise<void> = this.sent(response)
       .then(() => this.finish(operation, outcome))
       .finally(() => this.afterResponses.delete(rest));
     this.afterResponses.add(rest);
     this.shutdown.background("A request's deferred updates", rest);
   }
+
+  /** `close` also comes when the client goes away, which `finish` does not. Shutdown waits for no slow download. */
+  private sent(response: ServerResponse): Promise<void> {
+    const { signal } = this.shutdown;
+    return new Promise((resolve) => {
+      if (response.closed || signal.aborted) return resolve();
+      const done = (): void => {
+        signal.removeEventListener('abort', done);
+        resolve();
+      };
+      response.once('close', done);
+      signal.addEventListener('abort', done);
+    });
+  }
+}
+
+async function rollBackWhatIsOpen(operation: Operation): Promise<void> {
+  for (const own of operation.peek(OpenTransactions) ?? []) await own.abort(new Error('its operation had ended'));
+  // The seam makes release() roll back first.
+  for (const { runner } of startedByHandIn(operation) ?? []) await runner.release();
+}
+
+/** In an ordinary request the host's transactions are its own business. */
+function startedByHandIn(operation: Operation): StartedByHand | undefined {
+  return operation.origin.source === 'request' ? undefined : operation.peek(StartedByHand);
 }

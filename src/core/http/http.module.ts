@@ -13,7 +13,7 @@ import { PathsExplorer } from '@nestjs/core/router/paths-explorer.js';
 import { RoutePathFactory } from '@nestjs/core/router/route-path-factory.js';
 import { type RouteKind, routeKindOf } from './own-routes.js';
 
-export interface Route {
+interface Route {
   readonly controller: Type;
   /** `Class.method`, for messages. */
   readonly label: string;
@@ -29,7 +29,7 @@ export interface Route {
 type Version = RoutePathMetadata['controllerVersion'];
 
 /** The routes of the app's controllers, in the order in which Nest is going to map them. */
-export function routeTable(modules: ModulesContainer, config: ApplicationConfig): Route[] {
+function routeTable(modules: ModulesContainer, config: ApplicationConfig): Route[] {
   return [...modules.values()].flatMap(({ metatype: module, controllers }) => {
     const modulePath = (Reflect.getMetadata(MODULE_PATH + modules.applicationId, module) ??
       Reflect.getMetadata(MODULE_PATH, module)) as string | undefined;
@@ -86,7 +86,7 @@ const WILDCARD = /\*\w*|\(\.\*\)/g;
 
 /** Stops the start of an app in which one of Orloj's routes and another cannot both be reached. */
 @Module({})
-export class ShadowCheckModule implements NestModule {
+export class HttpModule implements NestModule {
   constructor(
     private readonly modules: ModulesContainer,
     private readonly config: ApplicationConfig,
