@@ -1,6 +1,5 @@
 import { ConfigurableModuleBuilder, type DynamicModule, Module, Optional, type Provider } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
-import { AdminApiModule } from './admin/admin-api.module.js';
 import { AdminModule } from './admin/admin.module.js';
 import { BatchesModule } from './batches/batches.module.js';
 import { CronModule } from './cron/cron.module.js';
@@ -41,7 +40,6 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
       JobsModule,
       MaintenanceModule,
       AdminModule,
-      AdminApiModule,
       HttpModule,
       WorkWindowModule,
     ],

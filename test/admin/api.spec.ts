@@ -1,7 +1,4 @@
-import { Body, Controller, Get, Injectable, Module, Post } from '@nestjs/common';
-import type { ExecutionContext } from '@nestjs/common';
-import { Monitor } from '../../src/core/maintenance/monitor.js';
-import { Throughput } from '../../src/core/maintenance/throughput.js';
+import { Body, Controller, type ExecutionContext, Get, Injectable, Module, Post } from '@nestjs/common';
 import {
   AdminController,
   Clock,
@@ -10,9 +7,9 @@ import {
   JobRunner,
   Notifications,
 } from '../../src/core/index.js';
+import { Monitor } from '../../src/core/maintenance/monitor.js';
 import { waitFor } from '../support/index.js';
-import { ADMIN, SendMail, startShop } from './shop.js';
-import type { Shop } from './shop.js';
+import { ADMIN, SendMail, type Shop, startShop } from './shop.js';
 
 @AdminController('accounts')
 class AccountsAdmin {
@@ -188,7 +185,7 @@ describe('the admin API', () => {
     expect((await queue()).delayMs).toBeGreaterThanOrEqual(120_000);
 
     await shop.get(Monitor).watchQueues();
-    await shop.get(Throughput).write();
+    await shop.get(Monitor).writeCounts();
     expect((await queue()).counts.ready).toEqual({ value: 1201, capped: false, sampledAt: expect.any(String) });
     for (const query of ['', `range=7d&type=${TYPE}`]) {
       const { points } = await shop.look(`queues/history?${query}`);

@@ -3,25 +3,23 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { overdueAt } from '../../src/core/maintenance/overdue.js';
-import { Alarms } from '../../src/core/maintenance/alarms.js';
-import { Monitor } from '../../src/core/maintenance/monitor.js';
-import { Throughput } from '../../src/core/maintenance/throughput.js';
 import { defineTask } from '../../src/core/cron/define-task.js';
 import {
   Clock,
   JobQueueGroup,
   JobRunner,
   Notifications,
-  Operations,
   operationIds,
+  Operations,
   OrlojLogger,
   UnitOfWork,
 } from '../../src/core/index.js';
+import { Alarms } from '../../src/core/maintenance/alarms.js';
+import { Monitor } from '../../src/core/maintenance/monitor.js';
+import { overdueAt } from '../../src/core/maintenance/task.board.js';
 import { Webhook } from '../../src/core/notifications/webhook.js';
 import { onCleanup, waitFor } from '../support/index.js';
-import { SendMail, ShopCron, startShop } from './shop.js';
-import type { Shop } from './shop.js';
+import { SendMail, type Shop, ShopCron, startShop } from './shop.js';
 
 describe('a task is overdue', () => {
   const at = (time: string) => new Date(`2030-01-${time}:00Z`);
@@ -121,7 +119,7 @@ describe('alarms, on two instances with schedules and the worker off', () => {
 
   it('report a job type whose runs have ceased in a process that lives on', async () => {
     await shop.get(JobRunner).run();
-    await shop.get(Throughput).write();
+    await shop.get(Monitor).writeCounts();
     await shop.get(JobQueueGroup).push(SendMail, { to: 'a@example.com' });
     expect(await after('2m')).toEqual([]);
     await waitFor(async () => (await shop.look('queues'))[0].workers === 0);

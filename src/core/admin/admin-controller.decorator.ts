@@ -1,15 +1,42 @@
 import {
   applyDecorators,
+  type CallHandler,
+  type CanActivate,
   ClassSerializerInterceptor,
+  type ExecutionContext,
+  Injectable,
+  type NestInterceptor,
   UseGuards,
   UseInterceptors,
   UsePipes,
   ValidationPipe,
 } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
 import { validate } from 'class-validator';
-import { OwnController } from '../http/own-routes.js';
+import type { Observable } from 'rxjs';
+import { findProvider, OwnController, type Provided } from '../http/own-routes.js';
 import { AdminGuard } from './admin.guard.js';
 import { AuditInterceptor } from './audit.interceptor.js';
+
+/** Stands in the module of each admin controller for the app's one Nest guard and audit. */
+@Injectable()
+class AdminGate implements CanActivate, NestInterceptor {
+  private readonly guard: Provided<AdminGuard>;
+  private readonly audit: Provided<AuditInterceptor>;
+
+  constructor(modules: ModulesContainer) {
+    this.guard = findProvider(modules, AdminGuard);
+    this.audit = findProvider(modules, AuditInterceptor);
+  }
+
+  canActivate(context: ExecutionContext): Promise<boolean> {
+    return this.guard.instance.canActivate(context);
+  }
+
+  intercept(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
+    return this.audit.instance.intercept(context, next);
+  }
+}
 
 /**
  * A controller under `admin.path`, by default at `/admin/<path>`: behind the admin guard, with validated input, audited
@@ -18,7 +45,7 @@ import { AuditInterceptor } from './audit.interceptor.js';
 export function AdminController(path: string): ClassDecorator {
   return applyDecorators(
     OwnController('admin', path),
-    UseGuards(AdminGuard),
+    UseGuards(AdminGate),
     // Left to itself, Nest looks for the app's class-validator, and the app may have none.
     UsePipes(
       new ValidationPipe({
@@ -28,6 +55,6 @@ export function AdminController(path: string): ClassDecorator {
         validatorPackage: { validate },
       }),
     ),
-    UseInterceptors(AuditInterceptor, ClassSerializerInterceptor),
+    UseInterceptors(AdminGate, ClassSerializerInterceptor),
   );
 }

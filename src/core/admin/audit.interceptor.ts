@@ -5,19 +5,17 @@ import {
   Injectable,
   Logger,
   type NestInterceptor,
-  Optional,
 } from '@nestjs/common';
 import { plainToInstance } from 'class-transformer';
 import { defer, type Observable } from 'rxjs';
 import { TaskRegistry } from '../cron/task.registry.js';
-import { assertInstalled } from '../http/own-routes.js';
-import { actorOf, requestOf, responseOf } from '../http/request.js';
+import { actorOf, isAction, requestOf, responseOf } from '../http/request.js';
 import { AuditStore } from '../maintenance/audit.store.js';
 import { handlerResult } from '../operations/operation.interceptor.js';
 import { messageOf } from '../runtime/errors.js';
 import { publicView } from '../runtime/public-view.js';
 import { Shutdown } from '../runtime/shutdown.js';
-import { coreRouteOf, isAction } from './admin.metadata.js';
+import { coreRouteOf } from './api/core-route.js';
 
 /** Records who took each action on an admin route, and how it ended. */
 @Injectable()
@@ -25,12 +23,10 @@ export class AuditInterceptor implements NestInterceptor {
   private readonly logger = new Logger('Admin');
 
   constructor(
-    @Optional() private readonly store: AuditStore,
-    @Optional() private readonly tasks: TaskRegistry,
-    @Optional() private readonly shutdown: Shutdown,
-  ) {
-    assertInstalled(store);
-  }
+    private readonly store: AuditStore,
+    private readonly tasks: TaskRegistry,
+    private readonly shutdown: Shutdown,
+  ) {}
 
   intercept(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
     return isAction(requestOf(context))

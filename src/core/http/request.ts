@@ -16,6 +16,10 @@ export function requestOf(context: ExecutionContext): HttpRequest {
   return context.getArgByIndex<HttpRequest>(0);
 }
 
+export function isAction({ method }: HttpRequest): boolean {
+  return method !== 'GET' && method !== 'HEAD';
+}
+
 /** The path of the route that the request matched, as it was declared. */
 export function routeOf(request: HttpRequest): string {
   const { route, routeOptions } = request as { route?: { path: string }; routeOptions?: { url: string } };

@@ -1,24 +1,37 @@
 import { Injectable } from '@nestjs/common';
 import ms from 'ms';
 import type { QueueView, TaskView } from '../admin/api.types.js';
+import { Database } from '../database/database.js';
 import { Transactions } from '../database/transactions/transactions.js';
 import { Notifications } from '../notifications/notifications.js';
-import { type Alarm, AlarmStore } from './alarm.store.js';
+import { Clock } from '../runtime/clock.js';
 import { TaskBoard } from './task.board.js';
+
+interface Alarm {
+  readonly kind: 'task' | 'queue';
+  readonly subject: string;
+  /** How the subject stood when the alarm was raised: a task's last success. */
+  readonly mark: string;
+}
 
 /** One notification when something goes silent and one when it is back, however many instances look. */
 @Injectable()
 export class Alarms {
+  private readonly table: string;
+
   constructor(
-    private readonly store: AlarmStore,
+    private readonly database: Database,
     private readonly tasks: TaskBoard,
     private readonly notifications: Notifications,
     private readonly transactions: Transactions,
-  ) {}
+    private readonly clock: Clock,
+  ) {
+    this.table = database.table('alarms');
+  }
 
   /** Only a success ends an alarm. So a pause claims no recovery, and releases that differ on a schedule do not flap. */
   async checkTasks(): Promise<void> {
-    const standing = await this.store.list('task');
+    const standing = await this.standing('task');
     for (const task of await this.tasks.list()) {
       const alarm = standing.find(({ subject }) => subject === task.name);
       const mark = task.lastSuccessAt ?? 'never';
@@ -31,7 +44,7 @@ export class Alarms {
   }
 
   async checkQueues(queues: readonly QueueView[]): Promise<void> {
-    const standing = await this.store.list('queue');
+    const standing = await this.standing('queue');
     for (const queue of queues) {
       const { type, unserved } = queue;
       if (!unserved || standing.some(({ subject }) => subject === type)) continue;
@@ -45,10 +58,19 @@ export class Alarms {
     }
   }
 
-  private change(how: 'raise' | 'clear', alarm: Alarm, type: string, message: string): Promise<void> {
+  private standing(kind: Alarm['kind']): Promise<Alarm[]> {
+    return this.database.sql.select(`SELECT kind, subject, mark FROM ${this.table} WHERE kind = ?`, [kind]);
+  }
+
+  /** Only one instance's statement changes the row, and that one tells the operators. */
+  private change(how: 'raise' | 'clear', { kind, subject, mark }: Alarm, type: string, message: string): Promise<void> {
+    const statement =
+      how === 'raise'
+        ? `INSERT IGNORE INTO ${this.table} (kind, subject, mark, raised_at) VALUES (?, ?, ?, ${this.clock.sql})`
+        : `DELETE FROM ${this.table} WHERE kind = ? AND subject = ? AND mark = ?`;
     return this.transactions.run(async ({ sql }) => {
-      const target = { type: alarm.kind, id: alarm.subject };
-      if (await this.store[how](alarm, sql)) await this.notifications.send({ type, message, target });
+      const changed = await sql.execute(statement, [kind, subject, mark]);
+      if (changed > 0) await this.notifications.send({ type, message, target: { type: kind, id: subject } });
     });
   }
 }

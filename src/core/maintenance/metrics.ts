@@ -9,13 +9,25 @@ import { NotificationStore } from '../notifications/notification.store.js';
 import { Clock } from '../runtime/clock.js';
 import { Events } from '../runtime/events.js';
 import { OrlojHealth } from './health.js';
-import { OverviewBoard } from './overview.board.js';
-import { QueueBoard } from './queue.board.js';
+import { Monitor } from './monitor.js';
+import { COUNT_CAP, QueueBoard } from './queue.board.js';
 import { TaskBoard } from './task.board.js';
-import { Throughput } from './throughput.js';
 
-type Reading = [labels: Record<string, string>, value: number | boolean];
-type AddGauge = (name: string, help: string, readings: Reading[]) => void;
+const GAUGES = {
+  task_seconds_since_success: 'Absent for a task that has never succeeded.',
+  task_overdue: '1 while the task is overdue.',
+  task_paused: '1 while the task is paused.',
+  queue_jobs: 'Jobs by state. A count from 1000 up comes from the latest sample.',
+  queue_oldest_ready_seconds: 'The wait of the oldest ready job.',
+  queue_workers: 'Live workers that serve the type.',
+  queue_paused: '1 while the type is paused.',
+  parked_items: 'Items in the failure ledger.',
+  lock_layer_up: '1 while this layer of the locks works.',
+  notifications_unread: 'Unread notifications, up to 1000.',
+  webhook_deliveries: 'Notifications that the webhook has not taken.',
+};
+
+type Reading = [gauge: keyof typeof GAUGES, labels: Record<string, string>, value: number | boolean];
 
 const LEDGER_STATES = ['failing', 'exhausted', 'permanent', 'restoring'] as const;
 
@@ -40,10 +52,9 @@ export class Metrics implements OnApplicationBootstrap {
     private readonly registry: TaskRegistry,
     private readonly tasks: TaskBoard,
     private readonly queues: QueueBoard,
-    private readonly overview: OverviewBoard,
     private readonly ledger: FailureStore,
     private readonly notifications: NotificationStore,
-    private readonly throughput: Throughput,
+    private readonly monitor: Monitor,
     private readonly health: OrlojHealth,
     private readonly clock: Clock,
     events: Events,
@@ -71,81 +82,40 @@ export class Metrics implements OnApplicationBootstrap {
       labelNames: ['type', 'outcome'],
       registers: [page],
     });
-    for (const [type, outcomes] of this.throughput.totals) {
+    for (const [type, outcomes] of this.monitor.jobTotals) {
       for (const [outcome, count] of Object.entries(outcomes)) jobs.inc({ type, outcome }, count);
     }
-    const add: AddGauge = (name, help, readings) => {
-      const labelNames = Object.keys(readings[0]?.[0] ?? {});
-      const gauge = new Gauge({ name: `orloj_${name}`, help, labelNames, registers: [page] });
-      for (const [labels, value] of readings) gauge.set(labels, Number(value));
-      if (readings.length === 0) page.removeSingleMetric(`orloj_${name}`);
-    };
-    await this.addTasks(add);
-    await this.addQueues(add);
-    await this.addRest(add);
+    for await (const [key, labels, value] of this.readings()) {
+      const name = `orloj_${key}`;
+      const gauge =
+        (page.getSingleMetric(name) as Gauge | undefined) ??
+        new Gauge({ name, help: GAUGES[key], labelNames: Object.keys(labels), registers: [page] });
+      gauge.set(labels, Number(value));
+    }
     return page.metrics();
   }
 
-  private async addTasks(add: AddGauge): Promise<void> {
-    const tasks = await this.tasks.list();
+  private async *readings(): AsyncGenerator<Reading> {
     const since = (time: string): number => Math.max(0, this.clock.now().getTime() - Date.parse(time)) / 1000;
-    add(
-      'task_seconds_since_success',
-      'Absent for a task that has never succeeded.',
-      tasks.flatMap(({ name, lastSuccessAt }): Reading[] =>
-        lastSuccessAt ? [[{ task: name }, since(lastSuccessAt)]] : [],
-      ),
-    );
-    for (const wanted of ['overdue', 'paused']) {
-      add(
-        `task_${wanted}`,
-        `1 while the task is ${wanted}.`,
-        tasks.map(({ name, state }) => [{ task: name }, state === wanted]),
-      );
+    for (const { name: task, state, lastSuccessAt } of await this.tasks.list()) {
+      if (lastSuccessAt) yield ['task_seconds_since_success', { task }, since(lastSuccessAt)];
+      yield ['task_overdue', { task }, state === 'overdue'];
+      yield ['task_paused', { task }, state === 'paused'];
     }
-  }
-
-  private async addQueues(add: AddGauge): Promise<void> {
-    const queues = await this.queues.list();
-    add(
-      'queue_jobs',
-      'Jobs by state. A count from 1000 up comes from the latest sample.',
-      queues.flatMap(({ type, counts }) => JOB_STATES.map((state): Reading => [{ type, state }, counts[state].value])),
-    );
-    add(
-      'queue_oldest_ready_seconds',
-      'The wait of the oldest ready job.',
-      queues.map(({ type, delayMs }) => [{ type }, delayMs / 1000]),
-    );
-    add(
-      'queue_workers',
-      'Live workers that serve the type.',
-      queues.map(({ type, workers }) => [{ type }, workers]),
-    );
-    add(
-      'queue_paused',
-      '1 while the type is paused.',
-      queues.map(({ type, paused }) => [{ type }, !!paused]),
-    );
-  }
-
-  private async addRest(add: AddGauge): Promise<void> {
-    const ledger = await this.ledger.summarize();
+    for (const { type, counts, delayMs, workers, paused } of await this.queues.list()) {
+      for (const state of JOB_STATES) yield ['queue_jobs', { type, state }, counts[state].value];
+      yield ['queue_oldest_ready_seconds', { type }, delayMs / 1000];
+      yield ['queue_workers', { type }, workers];
+      yield ['queue_paused', { type }, !!paused];
+    }
+    for (const row of await this.ledger.summarize()) {
+      for (const state of LEDGER_STATES) yield ['parked_items', { queue: row.queue, state }, row[state]];
+    }
     const { locks } = await this.health.check();
-    add(
-      'parked_items',
-      'Items in the failure ledger.',
-      ledger.flatMap((row) => LEDGER_STATES.map((state): Reading => [{ queue: row.queue, state }, row[state]])),
-    );
-    add(
-      'lock_layer_up',
-      '1 while this layer of the locks works.',
-      Object.entries(locks).map(([layer, state]) => [{ layer }, state === 'up']),
-    );
-    add('notifications_unread', 'Unread notifications, up to 1000.', [[{}, (await this.overview.unread()).value]]);
-    add('webhook_deliveries', 'Notifications that the webhook has not taken.', [
-      [{ state: 'pending' }, await this.notifications.countDeliveries('pending')],
-      [{ state: 'failed' }, await this.notifications.countDeliveries('failed')],
-    ]);
+    for (const [layer, state] of Object.entries(locks)) yield ['lock_layer_up', { layer }, state === 'up'];
+    yield ['notifications_unread', {}, await this.notifications.countUnread(COUNT_CAP)];
+    for (const state of ['pending', 'failed'] as const) {
+      yield ['webhook_deliveries', { state }, await this.notifications.countDeliveries(state)];
+    }
   }
 }

@@ -1,14 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import type { QueueHistory } from '../admin/api.types.js';
+import type { QueueHistory, QueueView } from '../admin/api.types.js';
 import { Database } from '../database/database.js';
 import type { JobCounts } from '../jobs/job.js';
 import { Clock } from '../runtime/clock.js';
-
-export interface Sample {
-  readonly type: string;
-  readonly counts: JobCounts;
-  readonly delayMs: number;
-}
 
 export interface RecentSample {
   readonly type: string;
@@ -63,22 +57,20 @@ export class QueueSampleStore {
     return (await this.database.sql.execute(statement, [[PRUNING, hour]])) > 0;
   }
 
-  async save(minute: Date, samples: readonly Sample[]): Promise<void> {
+  /** An empty queue needs no row. */
+  async save(minute: Date, queues: readonly QueueView[]): Promise<void> {
     const now = this.clock.now();
-    const depth = samples.reduce((total, { counts }) => total + counts.ready, 0);
-    const rows = samples.map(({ type, counts, delayMs }) => [
-      type,
-      minute,
-      now,
-      JSON.stringify(counts),
-      counts.ready,
-      delayMs,
-    ]);
+    const busy = queues.filter(({ counts }) => Object.values(counts).some(({ value }) => value > 0));
+    const depth = busy.reduce((total, { counts }) => total + counts.ready.value, 0);
+    const rows = busy.map(({ type, counts, delayMs }) => {
+      const values = Object.fromEntries(Object.entries(counts).map(([state, { value }]) => [state, value]));
+      return [type, minute, now, JSON.stringify(values), counts.ready.value, delayMs];
+    });
     await this.database.sql.execute(
       `INSERT INTO ${this.table} (type, minute, sampled_at, counts, depth, delay_ms) VALUES ?
        ON DUPLICATE KEY UPDATE sampled_at = VALUES(sampled_at), counts = VALUES(counts), depth = VALUES(depth),
          delay_ms = VALUES(delay_ms)`,
-      [[[ALL, minute, now, null, depth, Math.max(0, ...samples.map(({ delayMs }) => delayMs))], ...rows]],
+      [[[ALL, minute, now, null, depth, Math.max(0, ...busy.map(({ delayMs }) => delayMs))], ...rows]],
     );
   }
 

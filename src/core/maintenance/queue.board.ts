@@ -7,7 +7,9 @@ import { JobRegistry } from '../jobs/job.registry.js';
 import { Queues } from '../jobs/queues.js';
 import { FROZEN_AFTER, WorkerStore } from '../jobs/worker.store.js';
 import { QueueSampleStore, type RecentSample } from './queue-sample.store.js';
-import { COUNT_CAP } from './views.js';
+
+/** Counting stops here, so that no answer slows down as a table grows. */
+export const COUNT_CAP = 1000;
 
 /** A ready job that waits longer than this is worth a person's look. */
 export const LONG_WAIT = 5 * 60_000;

@@ -1,13 +1,16 @@
 import { Injectable } from '@nestjs/common';
-import type { TaskParam, TaskView, Timeline } from '../admin/api.types.js';
+import type { RunView, TaskParam, TaskView, Time, Timeline } from '../admin/api.types.js';
 import { type RecordedRun, RunStore } from '../cron/run.store.js';
 import { type TaskState, TaskStateStore } from '../cron/task-state.store.js';
 import type { Task } from '../cron/task.js';
 import { TaskRegistry } from '../cron/task.registry.js';
 import { publicView } from '../runtime/public-view.js';
 import { fieldsOf } from '../runtime/validation.js';
-import { overdueAt } from './overdue.js';
-import { durationOf, runView, timeOf } from './views.js';
+
+const MINUTE = 60_000;
+const LEAST_SLACK = 5 * MINUTE;
+const MOST_SLACK = 60 * MINUTE;
+const LEAST_RUN_TIME = 15 * MINUTE;
 
 /** How each task stands. The API, the alarms and the metrics all read it here, so they agree. */
 @Injectable()
@@ -27,12 +30,8 @@ export class TaskBoard {
     const states = await this.states.list();
     return tasks.map((task) => {
       const state = states.find(({ name }) => name === task.name);
-      return taskView(
-        task,
-        state,
-        latest.filter((run) => run.task === task.name),
-        now,
-      );
+      const own = latest.filter((run) => run.task === task.name);
+      return taskView(task, state, own, now);
     });
   }
 
@@ -44,17 +43,8 @@ export class TaskBoard {
     await this.runs.markInterrupted();
     const timelines: Timeline[] = [];
     for (const { name: task } of this.registry.all()) {
-      const runs = (await this.runs.list({ task, limit })).map(runView);
-      timelines.push({
-        task,
-        runs: runs.map(({ id, status, startedAt, durationMs, message }) => ({
-          id,
-          status,
-          startedAt,
-          durationMs,
-          message,
-        })),
-      });
+      const runs = await this.runs.list({ task, limit });
+      timelines.push({ task, runs: runs.map(timelineEntry) });
     }
     return timelines;
   }
@@ -98,4 +88,47 @@ function paramsOf({ params: type }: Task): TaskParam[] {
   if (!type) return [];
   const shown = publicView(new type()) as Record<string, unknown>;
   return fieldsOf(type).map((field) => ({ ...field, default: shown[field.name] ?? null }));
+}
+
+interface Activity {
+  readonly runningSince?: Date;
+  /** How long the last successful run took. */
+  readonly usualDuration?: number | null;
+}
+
+/**
+ * When a task is overdue without another success: at the first scheduled time that its guard lets through, plus one
+ * more period within limits, so that a single hiccup wakes nobody. A run that started by then gets time to finish.
+ */
+export function overdueAt(task: Task, state: TaskState, { runningSince, usualDuration }: Activity): number | undefined {
+  const { schedule, guard, timeout } = task;
+  if (!schedule || state.pausedAt) return undefined;
+  const guardEnds = state.lastSuccessAt ? state.lastSuccessAt.getTime() + (guard?.period ?? 0) : 0;
+  const due = schedule.next(Math.max(guardEnds, state.scheduledSince.getTime(), state.resumedAt?.getTime() ?? 0));
+  const deadline = due + Math.min(Math.max(schedule.next(due) - due, LEAST_SLACK), MOST_SLACK);
+  if (!runningSince || runningSince.getTime() > deadline) return deadline;
+  return Math.max(deadline, runningSince.getTime() + (timeout ?? Math.max(LEAST_RUN_TIME, 2 * (usualDuration ?? 0))));
+}
+
+export function timeOf(time: Date | number | null | undefined): Time | null {
+  return time == null ? null : new Date(time).toISOString();
+}
+
+function durationOf({ startedAt, finishedAt }: RecordedRun): number | null {
+  return finishedAt && finishedAt.getTime() - startedAt.getTime();
+}
+
+export function runView(run: RecordedRun): RunView {
+  return {
+    ...run,
+    scheduledFor: timeOf(run.scheduledFor),
+    startedAt: run.startedAt.toISOString(),
+    finishedAt: timeOf(run.finishedAt),
+    durationMs: durationOf(run),
+  };
+}
+
+function timelineEntry(run: RecordedRun): Timeline['runs'][number] {
+  const { id, status, startedAt, durationMs, message } = runView(run);
+  return { id, status, startedAt, durationMs, message };
 }

@@ -1,13 +1,11 @@
 import { Body, NotFoundException, Param, Query } from '@nestjs/common';
 import { IsIn, IsOptional, IsString } from 'class-validator';
-import { type FailureFilter, FailureStore } from '../../batches/failure.store.js';
-import { ledgerQueue } from '../../maintenance/overview.board.js';
-import { ledgerRow } from '../../maintenance/views.js';
+import { type Failure, type FailureFilter, FailureStore, type FailureSummary } from '../../batches/failure.store.js';
+import { timeOf } from '../../maintenance/task.board.js';
 import { MAX_FAILURES } from '../../runtime/duration.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, LedgerQueue, LedgerRow, LedgerState, Page } from '../api.types.js';
-import { cursorOf, IdPath, pageOf, PageQuery } from './paging.js';
-import { Act, Look } from './route.decorators.js';
+import { Act, cursorOf, IdPath, Look, pageOf, PageQuery } from './core-route.js';
 
 const IN_STATE: Record<LedgerState, FailureFilter> = {
   failing: { state: 'failing', maxFailures: MAX_FAILURES - 1 },
@@ -77,4 +75,19 @@ export class LedgerController {
 
 function noRow(id: number): never {
   throw new NotFoundException(`There is no ledger row ${id}. Its item may have gone through since.`);
+}
+
+function ledgerRow(row: Failure): LedgerRow {
+  return {
+    ...row,
+    state: row.state === 'failing' && row.failures >= MAX_FAILURES ? 'exhausted' : row.state,
+    nextAttemptAt: row.state === 'permanent' ? null : timeOf(row.nextAttemptAt),
+    createdAt: row.createdAt.toISOString(),
+    updatedAt: row.updatedAt.toISOString(),
+  };
+}
+
+export function ledgerQueue(summary: FailureSummary): LedgerQueue {
+  const { queue, failing, exhausted, permanent, restoring, oldestPermanentAt } = summary;
+  return { queue, failing, exhausted, permanent, restoring, oldestPermanentAt: timeOf(oldestPermanentAt) };
 }

@@ -1,12 +1,11 @@
 import { Body, NotFoundException, Param, Query } from '@nestjs/common';
 import { IsIn, IsInt, IsOptional, Max, Min } from 'class-validator';
-import { OverviewBoard } from '../../maintenance/overview.board.js';
-import { notificationView } from '../../maintenance/views.js';
-import { NotificationStore } from '../../notifications/notification.store.js';
+import { COUNT_CAP } from '../../maintenance/queue.board.js';
+import { timeOf } from '../../maintenance/task.board.js';
+import { NotificationStore, type StoredNotification } from '../../notifications/notification.store.js';
 import { AdminController } from '../admin-controller.decorator.js';
-import type { Changed, NotificationPage } from '../api.types.js';
-import { cursorOf, IdPath, pageOf, PageQuery } from './paging.js';
-import { Act, Look } from './route.decorators.js';
+import type { Changed, Count, NotificationPage, NotificationView } from '../api.types.js';
+import { Act, cursorOf, IdPath, Look, pageOf, PageQuery } from './core-route.js';
 
 class NotificationQuery extends PageQuery {
   @IsIn(['true', 'false'])
@@ -23,16 +22,13 @@ class ReadUpTo {
 
 @AdminController('notifications')
 export class NotificationsController {
-  constructor(
-    private readonly store: NotificationStore,
-    private readonly overview: OverviewBoard,
-  ) {}
+  constructor(private readonly store: NotificationStore) {}
 
   @Look('', 'NotificationPage', 'Notifications, newest first')
   async list(@Query() query: NotificationQuery): Promise<NotificationPage> {
     const unread = query.unread === undefined ? undefined : query.unread === 'true';
     const rows = await this.store.list({ unread, before: cursorOf(query) }, query.limit + 1);
-    return { ...pageOf(rows.map(notificationView), query.limit, ({ id }) => id), unread: await this.overview.unread() };
+    return { ...pageOf(rows.map(notificationView), query.limit, ({ id }) => id), unread: await unreadIn(this.store) };
   }
 
   @Act('read', 'Changed', 'Mark all notifications up to an id as read')
@@ -54,4 +50,22 @@ export class NotificationsController {
     if ((await this.store.list({ id }, 1)).length === 0) throw new NotFoundException(`There is no notification ${id}.`);
     return { changed: await this.store.setRead({ id }, isRead) };
   }
+}
+
+export async function unreadIn(store: NotificationStore): Promise<Count> {
+  const value = await store.countUnread(COUNT_CAP);
+  return { value, sampledAt: null, capped: value === COUNT_CAP };
+}
+
+function notificationView(row: StoredNotification): NotificationView {
+  const { id, type, message, targetType, targetId, webhookState: state } = row;
+  return {
+    id,
+    type,
+    message,
+    target: targetType && targetId ? { type: targetType, id: targetId } : null,
+    createdAt: row.createdAt.toISOString(),
+    readAt: timeOf(row.readAt),
+    webhook: state && { state, attempts: row.webhookAttempts, error: row.webhookError },
+  };
 }

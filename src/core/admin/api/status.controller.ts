@@ -1,18 +1,90 @@
-import { Header, Query, Req } from '@nestjs/common';
+import { Header, Injectable, Query, Req } from '@nestjs/common';
+import { DiscoveryService } from '@nestjs/core';
 import { IsOptional, IsString } from 'class-validator';
 import { Registry } from 'prom-client';
+import { FailureStore, type FailureSummary } from '../../batches/failure.store.js';
 import { actorOf, type HttpRequest } from '../../http/request.js';
 import { AuditStore } from '../../maintenance/audit.store.js';
+import { OrlojHealth } from '../../maintenance/health.js';
 import { Metrics } from '../../maintenance/metrics.js';
-import { OverviewBoard } from '../../maintenance/overview.board.js';
-import { QueueBoard } from '../../maintenance/queue.board.js';
+import { LONG_WAIT, QueueBoard } from '../../maintenance/queue.board.js';
+import { TaskBoard } from '../../maintenance/task.board.js';
+import { NotificationStore } from '../../notifications/notification.store.js';
 import { Settings } from '../../options.js';
+import { Clock } from '../../runtime/clock.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import { READER } from '../admin.guard.js';
 import type { AuditEntry, Me, Overview, Page, WorkerView } from '../api.types.js';
-import { OpenApi } from '../openapi/open-api.js';
-import { cursorOf, pageOf, PageQuery } from './paging.js';
-import { Look } from './route.decorators.js';
+import { openApiDocument } from '../openapi/open-api.js';
+import { cursorOf, Look, pageOf, PageQuery } from './core-route.js';
+import { ledgerQueue } from './ledger.controller.js';
+import { unreadIn } from './notifications.controller.js';
+
+/** Answers "is anything wrong?". */
+@Injectable()
+export class OverviewBoard {
+  constructor(
+    private readonly tasks: TaskBoard,
+    private readonly queues: QueueBoard,
+    private readonly ledger: FailureStore,
+    private readonly notifications: NotificationStore,
+    private readonly health: OrlojHealth,
+    private readonly clock: Clock,
+  ) {}
+
+  async get(): Promise<Overview> {
+    const [health, tasks, queues, workers, summaries, unreadNotifications] = await Promise.all([
+      this.health.check(),
+      this.tasks.list(),
+      this.queues.list(),
+      this.queues.workers(),
+      this.ledger.summarize(),
+      unreadIn(this.notifications),
+    ]);
+    const ledger = summaries.map(ledgerQueue);
+    const active = queues.filter(({ paused }) => !paused);
+    const troubles = {
+      overdueTasks: tasks.filter(({ state }) => state === 'overdue'),
+      failingTasks: tasks.filter(({ state }) => state === 'failing'),
+      exhausted: ledger.filter(({ exhausted }) => exhausted > 0),
+      permanent: ledger
+        .filter(({ permanent }) => permanent > 0)
+        .sort((a, b) => String(a.oldestPermanentAt).localeCompare(String(b.oldestPermanentAt))),
+      abandoned: queues.filter(({ counts }) => counts.abandoned.value > 0),
+      delayed: active.filter(({ delayMs }) => delayMs > LONG_WAIT),
+      unserved: active.filter(({ unserved }) => unserved),
+    };
+    return {
+      now: this.clock.now().toISOString(),
+      ok: health.status === 'ok' && Object.values(troubles).every((list) => list.length === 0),
+      health,
+      ...troubles,
+      permanentByAge: byAge(summaries),
+      queueDelayMs: Math.max(0, ...active.map(({ delayMs }) => delayMs)),
+      unreadNotifications,
+      totals: {
+        tasks: tasks.length,
+        pausedTasks: tasks.filter(({ paused }) => paused).length,
+        pausedQueues: queues.length - active.length,
+        readyJobs: sum(queues, ({ counts }) => counts.ready.value),
+        workers: workers.filter(({ alive }) => alive).length,
+      },
+    };
+  }
+}
+
+function byAge(summaries: readonly FailureSummary[]): Overview['permanentByAge'] {
+  return {
+    underHour: sum(summaries, ({ lastHour }) => lastHour),
+    underDay: sum(summaries, ({ lastDay, lastHour }) => lastDay - lastHour),
+    underWeek: sum(summaries, ({ lastWeek, lastDay }) => lastWeek - lastDay),
+    older: sum(summaries, ({ permanent, lastWeek }) => permanent - lastWeek),
+  };
+}
+
+function sum<T>(items: readonly T[], amountOf: (item: T) => number): number {
+  return items.reduce((total, item) => total + amountOf(item), 0);
+}
 
 class AuditQuery extends PageQuery {
   @IsString()
@@ -27,7 +99,7 @@ export class StatusController {
     private readonly queues: QueueBoard,
     private readonly auditStore: AuditStore,
     private readonly prometheus: Metrics,
-    private readonly openApi: OpenApi,
+    private readonly discovery: DiscoveryService,
     private readonly settings: Settings,
   ) {}
 
@@ -62,6 +134,6 @@ export class StatusController {
 
   @Look('openapi.json', 'object', 'This document')
   document(): object {
-    return this.openApi.document();
+    return openApiDocument(this.discovery, this.settings.adminPath);
   }
 }

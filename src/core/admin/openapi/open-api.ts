@@ -1,9 +1,23 @@
-import { Injectable } from '@nestjs/common';
-import { DiscoveryService } from '@nestjs/core';
-import { Settings } from '../../options.js';
-import type { Field } from '../../runtime/validation.js';
-import { type AdminRoute, adminRoutes } from './admin-routes.js';
+import { RequestMethod, type Type } from '@nestjs/common';
+import { HTTP_CODE_METADATA, METHOD_METADATA, PATH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
+import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
+import { type DiscoveryService, MetadataScanner } from '@nestjs/core';
+import { routeKindOf } from '../../http/own-routes.js';
+import { type Field, fieldsOf } from '../../runtime/validation.js';
+import { coreRouteOf } from '../api/core-route.js';
 import { ANSWER_SCHEMAS } from './answer-schemas.js';
+
+interface Route {
+  readonly id: string;
+  readonly controller: Type;
+  readonly name: string;
+  readonly handler: object;
+  readonly method: string;
+  /** From `admin.path` on, with parameters as Nest writes them. */
+  readonly path: string;
+}
+
+type RouteArguments = Record<string, { index: number; data?: string }>;
 
 const PATH_PARAMETER = /:(\w+)/g;
 
@@ -20,34 +34,46 @@ const REFUSAL = json({
   properties: { message: { type: ['string', 'array'], items: { type: 'string' } } },
 });
 
-/** Describes the admin routes from their own validation rules, so the two cannot drift apart. */
-@Injectable()
-export class OpenApi {
-  constructor(
-    private readonly discovery: DiscoveryService,
-    private readonly settings: Settings,
-  ) {}
-
-  document(): object {
-    const base = this.settings.adminPath.split('/');
-    const paths: Record<string, Record<string, object>> = {};
-    for (const route of adminRoutes(this.discovery)) {
-      const tag = route.path.split('/')[base.length + 1];
-      (paths[route.path.replace(PATH_PARAMETER, '{$1}')] ??= {})[route.method.toLowerCase()] = operationOf(route, tag);
-    }
-    return {
-      openapi: '3.1.0',
-      info: { title: 'Orloj admin API', version: '1' },
-      // Relative to this document, so that it holds under any prefix.
-      servers: [{ url: base.map(() => '..').join('/') }],
-      security: [{ token: [] }],
-      paths,
-      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } }, schemas: ANSWER_SCHEMAS },
-    };
+/** Describes every `@AdminController`, the host's included, from its validation rules, so the two cannot drift apart. */
+export function openApiDocument(discovery: DiscoveryService, adminPath: string): object {
+  const base = adminPath.split('/');
+  const paths: Record<string, Record<string, object>> = {};
+  const controllers = discovery.getControllers().map(({ metatype }) => metatype as Type);
+  for (const route of controllers.filter((it) => routeKindOf(it) === 'admin').flatMap(routesOf)) {
+    const tag = route.path.split('/')[base.length + 1];
+    (paths[route.path.replace(PATH_PARAMETER, '{$1}')] ??= {})[route.method.toLowerCase()] = operationOf(route, tag);
   }
+  return {
+    openapi: '3.1.0',
+    info: { title: 'Orloj admin API', version: '1' },
+    // Relative to this document, so that it holds under any prefix.
+    servers: [{ url: base.map(() => '..').join('/') }],
+    security: [{ token: [] }],
+    paths,
+    components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } }, schemas: ANSWER_SCHEMAS },
+  };
 }
 
-function operationOf({ id, path, status, query, body, core }: AdminRoute, tag: string | undefined): object {
+function routesOf(controller: Type): Route[] {
+  const prototype = controller.prototype as Record<string, object>;
+  const base = Reflect.getMetadata(PATH_METADATA, controller) as string;
+  return new MetadataScanner().getAllMethodNames(prototype).flatMap((name) => {
+    const handler = prototype[name] as object;
+    const paths = Reflect.getMetadata(PATH_METADATA, handler) as string | string[] | undefined;
+    const method = RequestMethod[Reflect.getMetadata(METHOD_METADATA, handler) as RequestMethod];
+    return [paths ?? []].flat().map((own, index) => {
+      const path = `/${`${base}/${own}`.split('/').filter(Boolean).join('/')}`;
+      return { id: `${controller.name}_${name}${index || ''}`, controller, name, handler, method, path };
+    });
+  });
+}
+
+function operationOf({ id, controller, name, handler, method, path }: Route, tag: string | undefined): object {
+  const core = coreRouteOf(handler);
+  const query = inputOf(controller, name, RouteParamtypes.QUERY) ?? [];
+  const body = inputOf(controller, name, RouteParamtypes.BODY);
+  const status =
+    (Reflect.getMetadata(HTTP_CODE_METADATA, handler) as number | undefined) ?? (method === 'POST' ? 201 : 200);
   const inPath = [...path.matchAll(PATH_PARAMETER)].map(([, name]) => ({
     name,
     in: 'path',
@@ -100,4 +126,17 @@ function answerSchema(answer: string): object {
   if (!item) return { $ref: `#/components/schemas/${answer}` };
   const properties = { items: answerSchema(`${item}[]`), next: { type: ['string', 'null'] } };
   return { type: 'object', properties, required: ['items', 'next'] };
+}
+
+function inputOf(controller: Type, name: string, source: RouteParamtypes): Field[] | undefined {
+  const all = (Reflect.getMetadata(ROUTE_ARGS_METADATA, controller, name) ?? {}) as RouteArguments;
+  const types = (Reflect.getMetadata('design:paramtypes', controller.prototype as object, name) ??
+    []) as Type<object>[];
+  const fromSource = Object.entries(all).filter(([key]) => key.startsWith(`${source}:`));
+  if (fromSource.length === 0) return undefined;
+  return fromSource.flatMap(([, { index, data }]): Field[] =>
+    data
+      ? [{ name: data, type: 'other', required: false, default: null, choices: null, min: null, max: null }]
+      : fieldsOf(types[index] ?? Object),
+  );
 }

@@ -1,6 +1,29 @@
+import { applyDecorators, Get, HttpCode, Post, SetMetadata } from '@nestjs/common';
 import { Type } from 'class-transformer';
 import { IsInt, IsOptional, Matches, Max, Min } from 'class-validator';
 import type { Page } from '../api.types.js';
+
+const CORE_ROUTE = Symbol('CORE_ROUTE');
+
+/** What the OpenAPI document says of one of the core's own admin routes. */
+export interface CoreRoute {
+  readonly summary: string;
+  /** A type of `api.types.ts`, such as `Me`, `TaskView[]` or `Page<RunView>`. */
+  readonly answer: string;
+}
+
+export function coreRouteOf(handler: object): CoreRoute | undefined {
+  return Reflect.getMetadata(CORE_ROUTE, handler) as CoreRoute | undefined;
+}
+
+/** A route that only reads. */
+export function Look(path: string, answer: string, summary: string): MethodDecorator {
+  return applyDecorators(Get(path), SetMetadata<symbol, CoreRoute>(CORE_ROUTE, { answer, summary }));
+}
+
+export function Act(path: string, answer: string, summary: string): MethodDecorator {
+  return applyDecorators(Post(path), HttpCode(200), SetMetadata<symbol, CoreRoute>(CORE_ROUTE, { answer, summary }));
+}
 
 export class LimitQuery {
   @Type(() => Number)

@@ -1,0 +1,182 @@
+import { BadRequestException, Body, ConflictException, NotFoundException, Param, Query, Req } from '@nestjs/common';
+import { IsIn, IsObject, IsOptional, IsString, MinLength } from 'class-validator';
+import { throwIfBusy } from '../../cron/lock.interceptor.js';
+import { RUN_STATUSES, RunStore } from '../../cron/run.store.js';
+import { TaskStateStore } from '../../cron/task-state.store.js';
+import { TaskRegistry } from '../../cron/task.registry.js';
+import { TaskRunner } from '../../cron/task.runner.js';
+import { actorOf, type HttpRequest } from '../../http/request.js';
+import { CronLockManager } from '../../locks/cron-lock.manager.js';
+import { type LockRow, LockStore } from '../../locks/lock.store.js';
+import { runView, TaskBoard } from '../../maintenance/task.board.js';
+import { shortMessageOf } from '../../runtime/errors.js';
+import { AdminController } from '../admin-controller.decorator.js';
+import type { Changed, LockView, Page, RunNowAnswer, RunStatus, RunView, TaskView, Timeline } from '../api.types.js';
+import { Act, cursorOf, IdPath, LimitQuery, Look, pageOf, PageQuery } from './core-route.js';
+
+class NamedTask {
+  @IsString()
+  readonly task!: string;
+}
+
+class RunNow extends NamedTask {
+  @IsObject()
+  @IsOptional()
+  readonly params?: Record<string, unknown>;
+}
+
+@AdminController('tasks')
+export class TasksController {
+  constructor(
+    private readonly registry: TaskRegistry,
+    private readonly board: TaskBoard,
+    private readonly runner: TaskRunner,
+    private readonly states: TaskStateStore,
+  ) {}
+
+  @Look('', 'TaskView[]', 'Every task, with its state')
+  list(): Promise<TaskView[]> {
+    return this.board.list();
+  }
+
+  @Look('one', 'TaskView', 'One task')
+  one(@Query() { task }: NamedTask): Promise<TaskView> {
+    return this.board.get(this.registry.get(task));
+  }
+
+  @Look('timelines', 'Timeline[]', "Each task's latest runs")
+  timelines(@Query() { limit }: LimitQuery): Promise<Timeline[]> {
+    return this.board.timelines(limit);
+  }
+
+  @Act('run', 'RunNowAnswer', 'Run a task now, and answer when it has ended')
+  async run(@Body() { task: name, params }: RunNow, @Req() request: HttpRequest): Promise<RunNowAnswer> {
+    const task = this.registry.get(name);
+    if (!task.params && Object.keys(params ?? {}).length > 0) {
+      throw new BadRequestException(`${task.name} takes no parameters.`);
+    }
+    const report = await this.runner.run(task, { trigger: 'admin', actor: actorOf(request), params });
+    throwIfBusy(report, task.lockName);
+    const { status, message, answer } = report;
+    const { status: _status, ...result } = answer;
+    return {
+      status,
+      message: message === undefined ? null : shortMessageOf(message),
+      result: status === 'ok' ? result : null,
+    };
+  }
+
+  @Act('pause', 'TaskView', 'Pause a task on every instance')
+  async pause(@Body() { task: name }: NamedTask, @Req() request: HttpRequest): Promise<TaskView> {
+    const task = this.registry.get(name);
+    await this.states.addMissing([task.name]);
+    await this.states.pause(task.name, actorOf(request));
+    return this.board.get(task);
+  }
+
+  @Act('resume', 'TaskView', 'Resume a task')
+  async resume(@Body() { task: name }: NamedTask): Promise<TaskView> {
+    const task = this.registry.get(name);
+    await this.states.resume(task.name);
+    return this.board.get(task);
+  }
+}
+
+class RunQuery extends PageQuery {
+  @MinLength(1)
+  @IsString()
+  @IsOptional()
+  readonly task?: string;
+
+  @IsIn(RUN_STATUSES)
+  @IsOptional()
+  readonly status?: RunStatus;
+}
+
+@AdminController('runs')
+export class RunsController {
+  constructor(private readonly store: RunStore) {}
+
+  @Look('', 'Page<RunView>', 'The run history, newest first')
+  async list(@Query() query: RunQuery): Promise<Page<RunView>> {
+    const { task, status, limit } = query;
+    const runs = await this.store.list({ task, status, before: cursorOf(query), limit: limit + 1 });
+    return pageOf(runs.map(runView), limit, ({ id }) => id);
+  }
+
+  @Look(':id', 'RunView', 'One run')
+  async one(@Param() { id }: IdPath): Promise<RunView> {
+    await this.store.markInterrupted();
+    const run = await this.store.find(id);
+    if (!run) throw new NotFoundException(`There is no run ${id}.`);
+    return runView(run);
+  }
+}
+
+class LockQuery extends LimitQuery {
+  @IsString()
+  @IsOptional()
+  readonly cursor?: string;
+}
+
+class NamedLock {
+  @IsString()
+  readonly name!: string;
+
+  @IsString()
+  readonly owner!: string;
+}
+
+@AdminController('locks')
+export class LocksController {
+  constructor(
+    private readonly store: LockStore,
+    private readonly locks: CronLockManager,
+    private readonly tasks: TaskRegistry,
+  ) {}
+
+  @Look('', 'Page<LockView>', 'Locks and guards, with holder and expiry')
+  async list(@Query() { cursor, limit }: LockQuery): Promise<Page<LockView>> {
+    const views: LockView[] = [];
+    for (const row of await this.store.list(cursor, limit + 1)) views.push(await this.viewOf(row));
+    return pageOf(views, limit, ({ name }) => name);
+  }
+
+  @Act('clear', 'Changed', "Clear a guard or a dead holder's lock")
+  async clear(@Body() lock: NamedLock): Promise<Changed> {
+    const { name, holder, holderIs } = await this.find(lock);
+    if (holderIs === 'alive' || holderIs === 'unsure') {
+      throw new ConflictException(`${name} is held by ${holder}, which still runs. Abort the run instead.`);
+    }
+    return { changed: Number(await this.store.remove(lock)) };
+  }
+
+  // The holder's next renewal finds the row gone and aborts the run, which cannot commit without it.
+  @Act('abort', 'Changed', 'Abort and fence the run that holds a lock')
+  async abort(@Body() lock: NamedLock): Promise<Changed> {
+    const { name, kind } = await this.find(lock);
+    if (kind === 'guard') throw new ConflictException(`${name} is a guard, and has no run to abort. Clear it instead.`);
+    return { changed: Number(await this.store.remove(lock)) };
+  }
+
+  private async find({ name, owner }: NamedLock): Promise<LockView> {
+    const row = await this.store.find(name);
+    if (!row) throw new NotFoundException(`The lock ${name} is not held.`);
+    if (row.owner !== owner) throw new ConflictException(`${name} has since gone to ${row.holder}.`);
+    return this.viewOf(row);
+  }
+
+  private async viewOf(row: LockRow): Promise<LockView> {
+    const { name, kind, owner, holder } = row;
+    return {
+      name,
+      kind,
+      owner,
+      holder,
+      holderIs: kind === 'guard' ? null : (await this.locks.stateOf(row)).holderIs,
+      task: this.tasks.all().find(({ lockName, guard }) => name === lockName || name === guard?.name)?.name ?? null,
+      acquiredAt: row.acquiredAt.toISOString(),
+      expiresAt: row.expiresAt.toISOString(),
+    };
+  }
+}
