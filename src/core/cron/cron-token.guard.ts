@@ -4,17 +4,19 @@ import {
   ForbiddenException,
   Injectable,
   MethodNotAllowedException,
-  Optional,
 } from '@nestjs/common';
-import { assertInstalled } from '../http/own-routes.js';
+import { ModulesContainer } from '@nestjs/core';
+import { findProvider, type Provided } from '../http/own-routes.js';
 import { bearerTokens, matchesSecret, requestOf, responseOf, setActor } from '../http/request.js';
 import { Settings } from '../options.js';
 
 /** Admits a GET or POST that carries the cron token exactly once, in `?token=` or as a bearer token. */
 @Injectable()
 export class CronTokenGuard implements CanActivate {
-  constructor(@Optional() private readonly settings: Settings) {
-    assertInstalled(settings);
+  private readonly settings: Provided<Settings>;
+
+  constructor(modules: ModulesContainer) {
+    this.settings = findProvider(modules, Settings);
   }
 
   canActivate(context: ExecutionContext): boolean {
@@ -26,7 +28,7 @@ export class CronTokenGuard implements CanActivate {
     }
 
     const [token, ...repeats] = [request.query['token'] ?? [], bearerTokens(request)].flat();
-    if (typeof token !== 'string' || repeats.length > 0 || !matchesSecret(token, this.settings.cron.token)) {
+    if (typeof token !== 'string' || repeats.length > 0 || !matchesSecret(token, this.settings.instance.cron.token)) {
       throw new ForbiddenException({ status: 'error', message: 'The cron token is wrong, missing or given twice.' });
     }
     setActor(request, 'system');

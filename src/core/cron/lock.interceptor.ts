@@ -5,10 +5,10 @@ import {
   HttpException,
   Injectable,
   type NestInterceptor,
-  Optional,
 } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
 import { defer, type Observable } from 'rxjs';
-import { assertInstalled } from '../http/own-routes.js';
+import { findProvider, type Provided } from '../http/own-routes.js';
 import { actorOf, type HttpRequest, requestOf, routeOf } from '../http/request.js';
 import { LockTakenError } from '../locks/lock.errors.js';
 import { handlerResult } from '../operations/operation.interceptor.js';
@@ -21,11 +21,12 @@ import { TaskRunner } from './task.runner.js';
 /** Hands cron actions and `@Locked` routes to the runner that every other trigger uses. */
 @Injectable()
 export class LockInterceptor implements NestInterceptor {
-  constructor(
-    @Optional() private readonly tasks: TaskRegistry,
-    @Optional() private readonly runner: TaskRunner,
-  ) {
-    assertInstalled(runner);
+  private readonly tasks: Provided<TaskRegistry>;
+  private readonly runner: Provided<TaskRunner>;
+
+  constructor(modules: ModulesContainer) {
+    this.tasks = findProvider(modules, TaskRegistry);
+    this.runner = findProvider(modules, TaskRunner);
   }
 
   intercept(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
@@ -37,11 +38,13 @@ export class LockInterceptor implements NestInterceptor {
 
   private async runTask(name: string, request: HttpRequest): Promise<Answer> {
     const { token: _token, ...params } = { ...request.query, ...(request.body as object | undefined) };
-    return httpAnswer(await this.runner.run(this.tasks.get(name), { trigger: 'http', actor: 'system', params }));
+    return httpAnswer(
+      await this.runner.instance.run(this.tasks.instance.get(name), { trigger: 'http', actor: 'system', params }),
+    );
   }
 
   private async runRoute(lockName: string, request: HttpRequest, next: CallHandler<unknown>): Promise<unknown> {
-    const report = await this.runner.runRoute(lockName, actorOf(request), () => handlerResult(next));
+    const report = await this.runner.instance.runRoute(lockName, actorOf(request), () => handlerResult(next));
     throwIfBusy(report, lockName);
     return report.returned ? report.returned.value : httpAnswer(report);
   }

@@ -130,10 +130,3 @@ export function findProvider<T>(modules: ModulesContainer, type: Type<T>): Provi
 export interface Provided<T> {
   readonly instance: T;
 }
-
-export function assertInstalled(service: object | undefined): void {
-  if (service) return;
-  throw new Error(
-    "@CronController, @AdminController and @Locked need OrlojModule.forRoot() in the root module's imports.",
-  );
-}
