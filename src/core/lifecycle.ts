@@ -8,7 +8,7 @@ import {
 } from '@nestjs/common';
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import { DiscoveryService, ModulesContainer } from '@nestjs/core';
-import { CronLifecycle } from './cron/cron.lifecycle.js';
+import { Scheduler } from './cron/scheduler.js';
 import { CRON_ACTION, CRON_CONTROLLER, LOCKED, ROUTE_ACTIONS, ROUTE_LOCK } from './cron/task.metadata.js';
 import { JobsLifecycle } from './jobs/jobs.lifecycle.js';
 import { Monitor } from './maintenance/monitor.js';
@@ -84,7 +84,7 @@ function warnUnlessSigtermIsHandled(): void {
 @Module({})
 export class WorkWindowModule implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
-    private readonly cron: CronLifecycle,
+    private readonly cron: Scheduler,
     private readonly jobs: JobsLifecycle,
     private readonly monitor: Monitor,
     private readonly shutdown: Shutdown,

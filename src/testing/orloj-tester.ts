@@ -1,6 +1,6 @@
 import { Injectable, type Type } from '@nestjs/common';
-import type { Answer } from '../core/cron/answer.js';
 import { Scheduler } from '../core/cron/scheduler.js';
+import type { Answer } from '../core/cron/task.js';
 import { TaskRegistry } from '../core/cron/task.registry.js';
 import { TaskRunner } from '../core/cron/task.runner.js';
 import { JobQueueGroup } from '../core/jobs/job-queue-group.js';
@@ -35,9 +35,9 @@ export class OrlojTester {
   /** Gives the answer that the task's route would. An exception other than `CronError` is thrown on. */
   async runTask(name: string, params: Record<string, unknown> = {}): Promise<Answer> {
     const task = this.tasks.get(name);
-    const { answer, exception } = await this.taskRunner.run(task, { trigger: 'cli', actor: 'system', params });
-    if (exception) throw exception.error;
-    return answer;
+    const ending = await this.taskRunner.run(task, { trigger: 'cli', actor: 'system', params });
+    if (ending.status === 'error' && ending.exception) throw ending.exception.error;
+    return ending.answer;
   }
 
   /** Runs ready jobs, and those that they push, one at a time and whatever their rate limits. */

@@ -1,6 +1,5 @@
 import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { CronLifecycle } from '../core/cron/cron.lifecycle.js';
 import { Scheduler } from '../core/cron/scheduler.js';
 import { Database } from '../core/database/database.js';
 import { CoreMigrations } from '../core/database/migrations/core-migrations.js';
@@ -18,7 +17,6 @@ export class TableKeeper implements OnModuleInit, OnModuleDestroy {
   constructor(
     private readonly database: Database,
     private readonly migrations: CoreMigrations,
-    private readonly cron: CronLifecycle,
     private readonly scheduler: Scheduler,
     private readonly presence: WorkerPresence,
     private readonly operations: Operations,
@@ -40,7 +38,7 @@ export class TableKeeper implements OnModuleInit, OnModuleDestroy {
     this.scheduler.forget();
     await drop();
     await this.migrations.run();
-    await this.cron.registerTasks();
+    await this.scheduler.registerTasks();
   };
 }
 

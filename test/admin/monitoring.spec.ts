@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { defineTask } from '../../src/core/cron/define-task.js';
+import { defineTask } from '../../src/core/cron/task.registry.js';
 import {
   Clock,
   JobQueueGroup,

@@ -1,8 +1,11 @@
+import { DataSource } from 'typeorm';
+import { NamedLocks } from '../../src/core/database/connections.js';
 import { RunStore } from '../../src/core/cron/run.store.js';
 import { Scheduler } from '../../src/core/cron/scheduler.js';
 import { TaskStateStore } from '../../src/core/cron/task-state.store.js';
 import { Clock, CronAction, CronController } from '../../src/core/index.js';
 import type { CronRun } from '../../src/core/index.js';
+import { Shutdown } from '../../src/core/runtime/shutdown.js';
 import { gate, startHostApp } from '../support/host-app.js';
 import type { HostApp } from '../support/host-app.js';
 import { waitFor } from '../support/index.js';
@@ -27,15 +30,17 @@ function controllerWith(schedule: string) {
   return ReportCron;
 }
 
+async function step(app: HostApp, time: string) {
+  app.get(Clock).advance(Date.parse(`${YEAR}-${time}Z`) - app.get(Clock).now().getTime());
+  await Promise.all(await app.get(Scheduler).step());
+}
+
 describe('schedules, stepped by hand', () => {
   let host: HostApp;
   const statuses = async (task: string) =>
     (await host.get(RunStore).list({ task: `report/${task}`, limit: 99 })).map(({ status }) => status).reverse();
 
-  async function stepAt(time: string, app = host) {
-    app.get(Clock).advance(Date.parse(`${YEAR}-${time}Z`) - app.get(Clock).now().getTime());
-    await Promise.all(await app.get(Scheduler).step());
-  }
+  const stepAt = (time: string, app = host) => step(app, time);
 
   beforeEach(async () => {
     [ran, work] = [[], () => {}];
@@ -110,6 +115,38 @@ describe('schedules, stepped by hand', () => {
     expect([ran, await statuses('daily')]).toEqual([[], ['skipped', 'skipped']]);
   });
 
+  it('closes the claim and notes the success when the history and the locks table are both gone', async () => {
+    await host.database.query('DROP TABLE orloj_cron_runs, orloj_cron_locks');
+    await stepAt('01-02T06:00:01');
+    expect(ran).toEqual(['schedule 01-02T06:00']);
+    expect(await host.database.query('SELECT task FROM orloj_cron_claims')).toEqual([]);
+    expect(await host.database.query('SELECT name FROM orloj_cron_tasks WHERE last_success_at IS NULL')).toEqual([]);
+  });
+
+  it('counts no failure as a success, and leaves no lock behind', async () => {
+    work = () => Promise.reject(new Error('No paper.'));
+    await stepAt('01-02T06:00:01');
+    expect(await host.database.query('SELECT name FROM orloj_cron_tasks WHERE last_success_at IS NULL')).toEqual([
+      { name: 'report/daily' },
+    ]);
+    expect(await host.database.query('SELECT name FROM orloj_cron_locks')).toEqual([]);
+  });
+
+  it("goes on after a task's row has been deleted", async () => {
+    await host.database.query('DELETE FROM orloj_cron_tasks');
+    for (const time of ['01-02T06:00:01', '01-03T06:00:01']) await stepAt(time);
+    expect(ran).toEqual(['schedule 01-03T06:00']);
+  });
+
+  it('neither repeats nor calls missed the times that another instance ran while this one stood still', async () => {
+    const other = await startHostApp({ database: host.database, controllers: [controllerWith('0 6 * * *')] });
+    for (const time of ['01-02T05:00', '01-02T06:00:01', '01-03T06:00:01']) await stepAt(time, other);
+    await stepAt('01-04T06:00:01');
+    await stepAt('01-04T06:00:02', other);
+    expect(ran).toEqual(['schedule 01-02T06:00', 'schedule 01-03T06:00', 'schedule 01-04T06:00']);
+    expect(await statuses('perishable')).toEqual(['ok', 'ok', 'ok']);
+  });
+
   it('makes up no time that a changed schedule would have had', async () => {
     await stepAt('01-02T06:00:01');
     const deployed = await startHostApp({ database: host.database, controllers: [controllerWith('0 8 * * *')] });
@@ -117,4 +154,36 @@ describe('schedules, stepped by hand', () => {
     await stepAt('01-03T08:00:01', deployed);
     expect(ran).toEqual(['schedule 01-02T06:00', 'schedule 01-03T08:00']);
   });
+});
+
+it('takes eight statements for a tick of an empty task, as the server counts them', async () => {
+  @CronController('empty')
+  class Empty {
+    @CronAction('task', { schedule: '* * * * *' }) task() {}
+  }
+  const host = await startHostApp({ controllers: [Empty], poolSize: 2 });
+  const QUESTIONS = "SHOW SESSION STATUS LIKE 'Questions'";
+  const asked = new Map<number, number>();
+  /** What the app has sent since the last call, on the pool's connections and on the one beside them. */
+  async function countStatements() {
+    await Promise.allSettled(host.get(Shutdown)['pending']);
+    const pool = [1, 2].map(() => host.get(DataSource).createQueryRunner());
+    const { sql } = host.get(NamedLocks).connection;
+    let sent = 0;
+    for (const ask of [...pool.map((it) => it.query.bind(it)), sql.select.bind(sql)] as ((text: string) => any)[]) {
+      const [[{ id }], [{ Value }]] = [await ask('SELECT CONNECTION_ID() AS id'), await ask(QUESTIONS)];
+      sent += Value - (asked.get(id) ?? 0) - 2;
+      asked.set(id, Number(Value));
+    }
+    await Promise.all(pool.map((it) => it.release()));
+    return sent;
+  }
+  // The first run prunes, and a step every few seconds reviews the claims. Neither is part of a tick.
+  for (const time of ['01-01T12:00:30', '01-01T12:01:01', '01-01T12:01:59']) await step(host, time);
+  await countStatements();
+
+  await step(host, '01-01T12:02:01');
+
+  expect(await countStatements()).toBe(8);
+  expect(await host.database.query('SELECT status FROM orloj_cron_runs')).toEqual([{ status: 'ok' }, { status: 'ok' }]);
 });

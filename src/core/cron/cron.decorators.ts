@@ -1,10 +1,9 @@
 import { All, applyDecorators, HttpCode, SetMetadata, UseGuards, UseInterceptors } from '@nestjs/common';
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import { OwnController } from '../http/own-routes.js';
-import { assertLockName } from '../locks/lock-name.js';
+import { assertLockName } from '../locks/lock.js';
 import { RUNS_OWN_OPERATION } from '../operations/operation.interceptor.js';
-import { CronTokenGuard } from './cron-token.guard.js';
-import { LockInterceptor } from './lock.interceptor.js';
+import { CronTokenGuard, LockInterceptor } from './cron.endpoints.js';
 import { demandTakeOver } from './stock-cron.js';
 import type { CronActionOptions, TaskOptions } from './task.js';
 import { CRON_ACTION, CRON_CONTROLLER, LOCKED, ONCE_PER_CLUSTER, ROUTE_ACTIONS, ROUTE_LOCK } from './task.metadata.js';

@@ -5,8 +5,7 @@ import { CronLockManager } from '../locks/cron-lock.manager.js';
 import { Clock } from '../runtime/clock.js';
 import { shortMessageOf } from '../runtime/errors.js';
 import { INSTANCE } from '../runtime/operation.js';
-import type { RunReport } from './run-report.js';
-import type { Trigger } from './task.js';
+import type { Answer, Trigger } from './task.js';
 
 export const RUN_STATUSES = ['running', 'ok', 'skipped', 'error', 'interrupted', 'missed'] as const;
 
@@ -20,6 +19,13 @@ export interface NewRun {
   readonly operationId?: string;
   readonly lockName?: string;
   readonly lockOwner?: string;
+}
+
+/** What the history keeps of an ending. */
+interface Result {
+  readonly status: RunStatus;
+  readonly answer: Answer;
+  readonly message?: string;
 }
 
 export interface RecordedRun {
@@ -47,6 +53,7 @@ export interface RunFilter {
 
 const LONGEST_RESULT = 16_000;
 
+/** The run history. */
 @Injectable()
 export class RunStore {
   private readonly table: string;
@@ -59,52 +66,41 @@ export class RunStore {
     this.table = database.table('cron_runs');
   }
 
-  /** With a report, the run is recorded as over. */
-  insert(run: NewRun, report?: RunReport): Promise<number> {
+  /** With an ending, the run is recorded as over. */
+  async insert(run: NewRun, ending?: Result): Promise<number> {
     const { task, trigger, actor, scheduledFor = null, operationId = null, lockName = null, lockOwner = null } = run;
     const origin = [task, trigger, actor.slice(0, 191), INSTANCE, scheduledFor, operationId, lockName, lockOwner];
     return this.database.sql.insert(
       `INSERT INTO ${this.table} (task, triggered_by, actor, instance, scheduled_for, operation_id, lock_name,
          lock_owner, status, result, message, started_at, finished_at)
-       VALUES (?, ?, ${this.clock.sql}, ${report ? this.clock.sql : 'NULL'})`,
-      [origin, report ? endingOf(report) : ['running', null, null]],
+       VALUES (?, ?, ${this.clock.sql}, ${ending ? this.clock.sql : 'NULL'})`,
+      [origin, ending ? columnsOf(ending) : ['running', null, null]],
     );
   }
 
-  async finish(id: number, report: RunReport): Promise<void> {
-    await this.database.sql.execute(
-      `UPDATE ${this.table} SET status = ?, result = ?, message = ?, finished_at = ${this.clock.sql} WHERE id = ?`,
-      [...endingOf(report), id],
+  /** With `isSuccess` the same statement sets its task's last success, so no crash can come between the two. */
+  finish(id: number, ending: Result, isSuccess: boolean): Promise<number> {
+    return this.database.sql.execute(
+      `UPDATE ${this.table} run LEFT JOIN ${this.database.table('cron_tasks')} state ON state.name = run.task AND ?
+       SET run.status = ?, run.result = ?, run.message = ?, run.finished_at = ${this.clock.sql},
+         state.last_success_at = ${this.clock.sql} WHERE run.id = ?`,
+      [isSuccess, ...columnsOf(ending), id],
     );
   }
 
   /** A run ends its record before it frees its lock, so a running one without a live lock was killed. */
   async markInterrupted(): Promise<void> {
-    for (const { id, lockName, lockOwner } of await this.findRunning()) {
-      const lock = await this.locks.inspect(lockName);
-      const isAlive = lock ? lock.owner === lockOwner && lock.holderIs !== 'gone' : await this.locks.isLocked(lockName);
-      if (!isAlive) await this.interrupt(id);
-    }
-  }
-
-  /** The caller has the lock, so whatever else is recorded as running under it is not. */
-  async markInterruptedUnder(heldLock: string | undefined): Promise<void> {
-    for (const { id, lockName } of await this.findRunning()) {
-      if (lockName === heldLock) await this.interrupt(id);
-    }
-  }
-
-  private findRunning(): Promise<{ id: number; lockName: string; lockOwner: string | null }[]> {
-    return this.database.sql.select(
-      `SELECT id, lock_name AS lockName, lock_owner AS lockOwner FROM ${this.table} WHERE status = 'running'`,
+    const running = await this.database.sql.select<{ id: number; name: string; owner: string | null }>(
+      `SELECT id, lock_name AS name, lock_owner AS owner FROM ${this.table} WHERE status = 'running'`,
     );
-  }
-
-  private async interrupt(id: number): Promise<void> {
-    await this.database.sql.execute(
-      `UPDATE ${this.table} SET status = 'interrupted', message = ? WHERE id = ? AND status = 'running'`,
-      ['Its process died or lost the lock.', id],
-    );
+    for (const { id, name, owner } of running) {
+      const lock = await this.locks.inspect(name);
+      if (lock ? lock.owner === owner && lock.holderIs !== 'gone' : await this.locks.isLocked(name)) continue;
+      await this.database.sql.execute(
+        `UPDATE ${this.table} SET status = 'interrupted', message = ? WHERE id = ? AND status = 'running'`,
+        ['Its process died or lost the lock.', id],
+      );
+    }
   }
 
   /** Newest first. The index is forced, because the server likes to walk the primary key for `ORDER BY id`. */
@@ -147,7 +143,7 @@ export class RunStore {
   }
 }
 
-function endingOf({ status, answer, message }: RunReport): unknown[] {
+function columnsOf({ status, answer, message }: Result): unknown[] {
   const { status: _status, ...fields } = answer;
   const json = JSON.stringify(fields);
   const result =

@@ -1,13 +1,19 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
+import { DiscoveryService } from '@nestjs/core';
+import { CronLockManager } from '../locks/cron-lock.manager.js';
+import { Settings } from '../options.js';
 import { Clock } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
 import { Shutdown } from '../runtime/shutdown.js';
+import { Repeater } from '../runtime/timers.js';
 import type { Schedule } from './schedule.js';
-import { ScheduledRuns } from './scheduled-runs.js';
+import { findStockRegistry, keepStill, redirectStockJobs } from './stock-cron.js';
 import { TaskStateStore } from './task-state.store.js';
 import type { Task } from './task.js';
 import { TaskRegistry } from './task.registry.js';
-import { TimeClaimStore } from './time-claim.store.js';
+import { TaskRunner } from './task.runner.js';
 
+const STEP_EVERY = 200;
 const REVIEW_EVERY = 3000;
 /** A time that is claimed later than this counts as missed. */
 const STILL_ON_TIME = 60_000;
@@ -15,17 +21,22 @@ const STILL_ON_TIME = 60_000;
 interface Entry {
   readonly task: Task;
   readonly schedule: Schedule;
+  /** The latest time that this instance knows to be claimed, by any instance. */
+  claimedFor: number;
   next: number;
 }
+
+type Start = (task: Task, run: Promise<unknown>) => void;
 
 /**
  * Claims each task's scheduled times and starts their runs. Every step asks what is due by the database's clock, so a
  * late step, an outage or a skewed instance changes nothing.
  */
 @Injectable()
-export class Scheduler {
+export class Scheduler implements OnModuleInit, OnApplicationBootstrap {
+  private steps?: Repeater;
   private entries?: Entry[];
-  /** What the host has said of a task through its stock `CronJob`: false for `stop()`, true for `start()`. */
+  /** What the host has said of a task through its stock `CronJob`. False leaves its times to the other instances. */
   private readonly followed = new Map<Task, boolean>();
   private skew = 0;
   private startedAt = 0;
@@ -34,43 +45,44 @@ export class Scheduler {
   constructor(
     private readonly tasks: TaskRegistry,
     private readonly states: TaskStateStore,
-    private readonly claims: TimeClaimStore,
-    private readonly runs: ScheduledRuns,
+    private readonly runner: TaskRunner,
+    private readonly locks: CronLockManager,
+    private readonly settings: Settings,
+    private readonly discovery: DiscoveryService,
     private readonly shutdown: Shutdown,
     private readonly clock: Clock,
   ) {}
 
-  /** Answers the runs that it has started. Shutdown waits for them, and their failures are logged. */
-  async step(): Promise<Promise<void>[]> {
-    if (this.shutdown.started) return [];
-    this.entries ??= await this.enrol();
-    const started: Promise<void>[] = [];
-    const start = (task: Task, run: Promise<void>): void => {
-      this.shutdown.background(`The scheduled run of ${task.name}`, run);
-      started.push(run);
-    };
-    for (const entry of this.entries) {
-      if (entry.next > this.now) continue;
-      if (this.isFollowing(entry.task)) await this.claimDue(entry, start);
-      // The times of a stopped task pass. Those within an initial delay wait for its end.
-      else if (this.followed.has(entry.task)) entry.next = entry.schedule.next(this.now);
-    }
-    if (Math.abs(this.now - this.reviewedAt) >= REVIEW_EVERY) await this.review(this.entries, start);
-    return started;
+  onModuleInit(): void {
+    const registry = findStockRegistry(this.discovery);
+    if (!registry) return;
+    redirectStockJobs(registry, () => this.tasks.all(), {
+      isFollowing: (task) => this.isFollowing(task),
+      follow: (task, isFollowed) => void this.followed.set(task, isFollowed),
+      runNow: (task) => this.runner.run(task, { trigger: 'cli', actor: 'system' }),
+    });
+    if (this.settings.foregroundOnly) keepStill(registry);
   }
 
-  follow(task: Task): void {
-    this.followed.set(task, true);
+  async onApplicationBootstrap(): Promise<void> {
+    await this.registerTasks().catch((error: unknown) => {
+      new Logger('Orloj').error(`The tasks could not be registered. Are migrations pending? ${messageOf(error)}`);
+    });
   }
 
-  /** Leaves the task's times to the other instances. */
-  ignore(task: Task): void {
-    this.followed.set(task, false);
+  registerTasks(): Promise<void> {
+    return this.states.addMissing(this.tasks.all().map(({ name }) => name));
   }
 
-  isFollowing(task: Task): boolean {
-    const sinceStart = this.entries ? this.now - this.startedAt : 0;
-    return this.followed.get(task) ?? (!task.initialDelay || sinceStart >= task.initialDelay);
+  start(): void {
+    if (!this.settings.cron.schedules) return;
+    this.steps = new Repeater('The scheduler', STEP_EVERY, () => this.step());
+    this.steps.timer.ref();
+    findStockRegistry(this.discovery)?.addInterval('orloj.schedules', this.steps.timer);
+  }
+
+  async stop(): Promise<void> {
+    await this.steps?.stop();
   }
 
   /** Has the next step enrol the tasks again, after a test has dropped their rows. */
@@ -78,49 +90,93 @@ export class Scheduler {
     this.entries = undefined;
   }
 
-  private get now(): number {
-    return this.clock.now().getTime() + this.skew;
+  /** Answers the runs that it has started. Shutdown waits for them, and their failures are logged. */
+  async step(): Promise<Promise<unknown>[]> {
+    if (this.shutdown.started) return [];
+    const entries = (this.entries ??= await this.enrol());
+    const started: Promise<unknown>[] = [];
+    const start: Start = (task, run) => {
+      this.shutdown.background(`The scheduled run of ${task.name}`, run);
+      started.push(run);
+    };
+    for (const entry of entries) {
+      if (entry.next > this.now) continue;
+      if (this.isFollowing(entry.task)) await this.claimDue(entry, start);
+      // The times of a stopped task pass. Those within an initial delay wait for its end.
+      else if (this.followed.has(entry.task)) entry.next = entry.schedule.next(this.now);
+    }
+    if (entries.length > 0 && Math.abs(this.now - this.reviewedAt) >= REVIEW_EVERY) await this.review(entries, start);
+    return started;
   }
 
   private async enrol(): Promise<Entry[]> {
-    const entries = this.tasks
-      .all()
-      .flatMap((task) => (task.schedule ? { task, schedule: task.schedule, next: 0 } : []));
-    await this.states.addMissing(entries.map(({ task }) => task.name));
-    for (const { task, schedule } of entries) {
-      await this.states.setSchedule(task.name, `${schedule.expression} ${schedule.timeZone}`);
+    await this.registerTasks();
+    const entries: Entry[] = [];
+    for (const task of this.tasks.all()) {
+      const { name, schedule } = task;
+      if (!schedule) continue;
+      await this.states.setSchedule(name, `${schedule.expression} ${schedule.timeZone}`);
+      entries.push({ task, schedule, claimedFor: await this.readClaimedFor(task), next: 0 });
     }
     await this.measureSkew();
     this.startedAt = this.now;
     return entries;
   }
 
-  private async claimDue(entry: Entry, start: (task: Task, run: Promise<void>) => void): Promise<void> {
+  private async claimDue(entry: Entry, start: Start): Promise<void> {
     const { task, schedule } = entry;
-    const state = await this.states.find(task.name);
-    if (!state) return this.states.addMissing([task.name]);
     const { now } = this;
-    const previous = state.claimedFor.getTime();
-    const time = schedule.latest(previous, now);
-    const isClaimed = time !== undefined && (await this.claims.claim(task.name, new Date(time)));
+    // When several times are due, other instances may have seen to the earlier ones.
+    if (schedule.next(schedule.next(entry.claimedFor)) <= now) entry.claimedFor = await this.readClaimedFor(task);
+    const first = schedule.next(entry.claimedFor);
+    const time = schedule.latest(entry.claimedFor, now);
+    const isClaimed = time !== undefined && (await this.states.claim({ task: task.name, time: new Date(time) }));
     entry.next = schedule.next(now);
-    if (!isClaimed) return;
+    if (time === undefined) return;
+    entry.claimedFor = time;
+    // A claim also fails when the task's row is gone, and then every later one would.
+    if (!isClaimed) return this.states.addMissing([task.name]);
 
-    const isLate = time < this.startedAt - 1000 || now - time > STILL_ON_TIME;
-    start(task, isLate ? this.runs.makeUp(task, new Date(time)) : this.runs.runOnTime(task, new Date(time)));
-    const first = schedule.next(previous);
-    if (!isLate && first < time && task.catchUp === 'skip') await this.runs.recordMissed(task, new Date(first));
+    const scheduledFor = new Date(time);
+    if (time < this.startedAt - 1000 || now - time > STILL_ON_TIME) return start(task, this.makeUp(task, scheduledFor));
+    start(task, this.runner.run(task, { trigger: 'schedule', actor: 'system', scheduledFor }));
+    if (first < time && task.catchUp === 'skip') await this.runner.recordMissed(task, new Date(first));
   }
 
-  private async review(entries: readonly Entry[], start: (task: Task, run: Promise<void>) => void): Promise<void> {
-    if (entries.length === 0) return;
+  /** Finds the claims that have outlived their runs. */
+  private async review(entries: readonly Entry[], start: Start): Promise<void> {
     await this.measureSkew();
     this.reviewedAt = this.now;
-    await this.runs.closeLeftovers();
-    for (const { task: name, time } of await this.claims.findLingering()) {
+    for (const { task: name, time } of await this.states.findLingering()) {
       const task = entries.find((entry) => entry.task.name === name)?.task;
-      if (task && this.isFollowing(task)) start(task, this.runs.makeUp(task, time));
+      if (task && this.isFollowing(task)) start(task, this.makeUp(task, time));
     }
+  }
+
+  private async makeUp(task: Task, time: Date): Promise<void> {
+    // Either its own run is still going, or a dead holder's row has yet to expire.
+    if (await this.locks.isLocked(task.lockName)) return;
+    const claim = { task: task.name, time };
+    const standing = await this.states.standingOf(claim, true);
+    if (standing === 'closed') return;
+    if (standing === 'owed' && task.catchUp === 'once') {
+      await this.runner.run(task, { trigger: 'catch-up', actor: 'system', scheduledFor: time });
+    } else if ((await this.states.close(claim, true)) && standing !== 'covered') {
+      await this.runner.recordMissed(task, time);
+    }
+  }
+
+  private isFollowing(task: Task): boolean {
+    const sinceStart = this.entries ? this.now - this.startedAt : 0;
+    return this.followed.get(task) ?? (!task.initialDelay || sinceStart >= task.initialDelay);
+  }
+
+  private async readClaimedFor({ name }: Task): Promise<number> {
+    return (await this.states.find(name))?.claimedFor.getTime() ?? 0;
+  }
+
+  private get now(): number {
+    return this.clock.now().getTime() + this.skew;
   }
 
   // The answer's way back makes this instance a little late, and never early.

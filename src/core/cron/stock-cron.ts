@@ -1,3 +1,5 @@
+import type { DiscoveryService } from '@nestjs/core';
+import type { SchedulerRegistry } from '@nestjs/schedule';
 import { FixedOffsetZone, SystemZone } from 'luxon';
 import type { MarkedMethod } from '../runtime/method-mark.js';
 import type { CronActionOptions, Task } from './task.js';
@@ -53,4 +55,70 @@ export function takeOverStockCron({ current, decorated }: MarkedMethod<unknown>)
 
 function stockCronOf(method: object): StockCronOptions | undefined {
   return Reflect.getMetadata(STOCK_CRON_OPTIONS, method) as StockCronOptions | undefined;
+}
+
+/** What a task's stock `CronJob` acts on. */
+export interface TaskControls {
+  isFollowing(task: Task): boolean;
+  follow(task: Task, isFollowed: boolean): void;
+  runNow(task: Task): Promise<unknown>;
+}
+
+/**
+ * Only the app may import ScheduleModule: a second import would fire each of its stock crons twice. The registry is
+ * found by name, so that an app without stock crons never loads the package.
+ */
+export function findStockRegistry(discovery: DiscoveryService): SchedulerRegistry | undefined {
+  const provider = discovery.getProviders().find(({ name }) => name === 'SchedulerRegistry');
+  return provider?.instance as SchedulerRegistry | undefined;
+}
+
+/** Meets each task's job as `@nestjs/schedule` adds it to the registry, at bootstrap. */
+export function redirectStockJobs(registry: SchedulerRegistry, tasks: () => Task[], controls: TaskControls): void {
+  const addCronJob = registry.addCronJob.bind(registry);
+  const taken = new Set<Task>();
+  registry.addCronJob = (name, job) => {
+    // A later job of the same name is one that the host has made, after deleting the first.
+    const task = tasks().find((it) => it.stockName === name && !taken.has(it));
+    if (task) {
+      taken.add(task);
+      redirect(job, task, controls);
+    }
+    addCronJob(name, job);
+  };
+}
+
+/** The job's own timer would fire on every instance, so its controls act on the task or are refused. */
+function redirect(job: object, task: Task, controls: TaskControls): void {
+  const refuse = (call: string, advice: string): never => {
+    throw new Error(`${call} cannot act on '${task.stockName}', which is the task ${task.name}. ${advice}`);
+  };
+  const isDisabled = 'With disabled: true it has no schedule. Remove that, and call stop() or pause the task.';
+  const isActive = { get: () => !!task.schedule && controls.isFollowing(task) };
+  // `running` is its name in cron 3.
+  Object.defineProperties(job, { isActive, running: isActive });
+  Object.assign(job, {
+    start: () => (task.schedule ? controls.follow(task, true) : refuse('start()', isDisabled)),
+    stop: () => controls.follow(task, false),
+    setTime: () => refuse('setTime()', 'All instances must agree on its schedule, so change the @Cron.'),
+    addCallback: () => refuse('addCallback()', 'Call that code from its method.'),
+    fireOnTick: () => controls.runNow(task),
+  });
+}
+
+/** Stops each stock cron, interval and timeout at the moment that `@nestjs/schedule` starts it. */
+export function keepStill(registry: SchedulerRegistry): void {
+  const addCronJob = registry.addCronJob.bind(registry);
+  registry.addCronJob = (name, job) => {
+    void job.stop();
+    job.start = () => {};
+    addCronJob(name, job);
+  };
+  for (const method of ['addInterval', 'addTimeout'] as const) {
+    const add = registry[method].bind(registry);
+    registry[method] = (name, timer) => {
+      clearTimeout(timer as NodeJS.Timeout);
+      add(name, timer);
+    };
+  }
 }

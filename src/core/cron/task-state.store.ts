@@ -1,8 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { NamedLocks } from '../database/connections.js';
 import { Database } from '../database/database.js';
-import type { Sql } from '../database/sql.js';
+import { bind, DUPLICATE_KEY, type Sql } from '../database/sql.js';
+import type { LockTicket } from '../locks/lock.store.js';
 import { Clock } from '../runtime/clock.js';
+import { errnoOf } from '../runtime/errors.js';
 
 export interface TaskState {
   readonly name: string;
@@ -16,18 +18,35 @@ export interface TaskState {
   readonly resumedAt: Date | null;
 }
 
-/** What all instances must agree on about each task. It is reached outside the pool, so a busy pool delays no tick. */
+/** One scheduled time of a task, by the task's name. */
+export interface Claim {
+  readonly task: string;
+  readonly time: Date;
+}
+
+/** `closed`: it has had its turn. `covered`: it is late, and the task has succeeded since. */
+export type Standing = 'owed' | 'paused' | 'covered' | 'closed';
+
+/**
+ * What all instances must agree on about each task: its row, and its claims. A claim is a scheduled time that an
+ * instance has taken and nobody has seen through. Both are reached outside the pool, so a busy pool delays no claim,
+ * and by single statements, so a frozen process holds nothing open.
+ */
 @Injectable()
 export class TaskStateStore {
-  readonly table: string;
+  private readonly table: string;
+  private readonly claims: string;
   private readonly sql: Sql;
+  /** Claims that are done with, and that the database could not be told of. They must not be made up. */
+  private readonly unclosed = new Set<() => Promise<unknown>>();
 
   constructor(
-    database: Database,
+    private readonly database: Database,
     namedLocks: NamedLocks,
     private readonly clock: Clock,
   ) {
     this.table = database.table('cron_tasks');
+    this.claims = database.table('cron_claims');
     this.sql = namedLocks.connection.sql;
   }
 
@@ -59,14 +78,6 @@ export class TaskStateStore {
     return this.sql.select(this.select);
   }
 
-  async advanceClaim(name: string, time: Date): Promise<void> {
-    await this.sql.execute(`UPDATE ${this.table} SET claimed_for = ? WHERE name = ? AND claimed_for < ?`, [
-      time,
-      name,
-      time,
-    ]);
-  }
-
   async recordSuccess(name: string): Promise<void> {
     await this.sql.execute(`UPDATE ${this.table} SET last_success_at = ${this.clock.sql} WHERE name = ?`, [name]);
   }
@@ -88,6 +99,72 @@ export class TaskStateStore {
 
   async databaseTime(): Promise<Date> {
     return (await this.sql.selectValue<Date>(`SELECT ${this.clock.sql}`)) as Date;
+  }
+
+  /**
+   * Answers true to one instance only. While the winner's row stands, a rival meets its key; before the row goes, the
+   * task's `claimed_for` has moved up to the time.
+   */
+  async claim({ task, time }: Claim): Promise<boolean> {
+    const statement = `INSERT INTO ${this.claims} (task, scheduled_for, claimed_at)
+      SELECT name, ?, ${this.clock.sql} FROM ${this.table} WHERE name = ? AND claimed_for < ? FOR UPDATE`;
+    try {
+      return (await this.sql.execute(statement, [time, task, time])) > 0;
+    } catch (error) {
+      if (errnoOf(error) === DUPLICATE_KEY) return false;
+      throw error;
+    }
+  }
+
+  /**
+   * The one place that says whether a claimed time has run. An owed time moves `claimed_for` up. The history can cover
+   * a time too: a process of format version 1 may have died between a run's record and its task's last success.
+   */
+  async standingOf({ task, time }: Claim, isLate: boolean): Promise<Standing> {
+    const [name, at] = [bind('?', [task]), bind('?', [time])];
+    const lastOk = `SELECT scheduled_for FROM ${this.database.table('cron_runs')} FORCE INDEX (by_task_status)
+      WHERE task = ${name} AND status = 'ok' ORDER BY id DESC LIMIT 1`;
+    const isCovered = isLate ? `((last_success_at >= ${at} OR (${lastOk}) >= ${at}) IS TRUE)` : 'FALSE';
+    const isOpen = `name = ${name} AND EXISTS (SELECT 1 FROM ${this.claims} WHERE task = ${name} AND scheduled_for = ${at})`;
+    const moveUp = `UPDATE ${this.table} SET claimed_for = GREATEST(claimed_for, ${at})`;
+    if (await this.sql.execute(`${moveUp} WHERE ${isOpen} AND paused_at IS NULL AND NOT ${isCovered}`)) return 'owed';
+    const whyNot = `SELECT IF(${isCovered}, 'covered', 'paused') FROM ${this.table} WHERE ${isOpen}`;
+    return (await this.sql.selectValue<Standing>(whyNot)) ?? 'closed';
+  }
+
+  /** Closes the claim, or with `andEarlier` every claim up to it. Answers whether any was open. */
+  async close({ task, time }: Claim, andEarlier: boolean): Promise<boolean> {
+    await this.sql.execute(`UPDATE ${this.table} SET claimed_for = GREATEST(claimed_for, ?) WHERE name = ?`, [
+      time,
+      task,
+    ]);
+    const statement = `DELETE FROM ${this.claims} WHERE task = ? AND scheduled_for ${andEarlier ? '<=' : '='} ?`;
+    return (await this.sql.execute(statement, [task, time])) > 0;
+  }
+
+  /**
+   * Closes a claim that has had its turn, and never throws. Given the run's lock, it removes that row in the same
+   * statement if it can, and answers whether it has.
+   */
+  async finish(claim: Claim, andEarlier: boolean, lock?: LockTicket): Promise<boolean> {
+    const statement = `DELETE claim, held FROM ${this.claims} claim JOIN ${this.table} state ON state.name = claim.task
+      LEFT JOIN ${this.database.table('cron_locks')} held ON held.name = ? AND held.owner = ?
+      WHERE claim.task = ? AND claim.scheduled_for ${andEarlier ? '<=' : '='} ? AND state.claimed_for >= ?`;
+    const parameters = [lock?.name, lock?.owner, claim.task, claim.time, claim.time];
+    if (lock && (await this.sql.execute(statement, parameters).catch(() => 0))) return true;
+    const close = (): Promise<boolean> => this.close(claim, andEarlier);
+    await close()
+      .catch(close)
+      .catch(() => this.unclosed.add(close));
+    return false;
+  }
+
+  /** Each task's latest claim among those whose claimer has had time enough to take the lock. */
+  async findLingering(): Promise<Claim[]> {
+    for (const close of this.unclosed) await close().then(() => this.unclosed.delete(close));
+    return this.sql.select(
+      `SELECT task, MAX(scheduled_for) AS time FROM ${this.claims} WHERE claimed_at < ${this.clock.sqlIn(-3000)} GROUP BY task`,
+    );
   }
 
   private get select(): string {

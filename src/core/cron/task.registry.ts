@@ -1,11 +1,24 @@
-import { Injectable, Logger, NotFoundException, type OnModuleInit } from '@nestjs/common';
+import {
+  BadRequestException,
+  Injectable,
+  Logger,
+  NotFoundException,
+  type OnModuleInit,
+  type Type,
+} from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
+import { plainToInstance } from 'class-transformer';
+import { validateSync } from 'class-validator';
+import ms from 'ms';
+import { GUARD_PREFIX, toLockTtl } from '../locks/lock.js';
 import { Settings } from '../options.js';
+import { toMilliseconds, toTimeout } from '../runtime/duration.js';
 import { messageOf } from '../runtime/errors.js';
 import type { MarkedMethod } from '../runtime/method-mark.js';
-import { defineTask, type TaskDeclaration } from './define-task.js';
+import { assertKey, describeProblems, type Field, fieldsOf } from '../runtime/validation.js';
+import { Schedule } from './schedule.js';
 import { takeOverStockCron } from './stock-cron.js';
-import { lockNameOf, type Task } from './task.js';
+import { type CronActionOptions, keyOf, lockNameOf, type Task } from './task.js';
 import { CRON_ACTION, type Decoration, ONCE_PER_CLUSTER, taskNameOf } from './task.metadata.js';
 
 /** The app's tasks. A mistake in one stops the app from starting. */
@@ -77,4 +90,88 @@ export class TaskRegistry implements OnModuleInit {
       throw new Error(`${lockName}: ${messageOf(error)} (task ${name}, in ${label})`, { cause: error });
     }
   }
+}
+
+interface TaskDeclaration extends Pick<Task, 'stockName' | 'initialDelay'> {
+  readonly name: string;
+  readonly path?: string;
+  /** Its `timeZone` already has the default in it. */
+  readonly options: Partial<CronActionOptions>;
+  readonly invoke: Task['invoke'];
+}
+
+/** Checks a task's options, and throws what is wrong with them. */
+export function defineTask({ name, options, ...declared }: TaskDeclaration): Task {
+  const { description, params, timeZone = 'UTC', timeout, catchUp = 'once', failOpen = false } = options;
+  if (!/^[\w./-]+$/.test(name)) throw new Error("a task's name takes letters, digits and . / _ - only.");
+  if (catchUp !== 'once' && catchUp !== 'skip') throw new Error("catchUp must be 'once' or 'skip'.");
+  assertKey("A task's name", `cron.${name}`);
+  if (!options.schedule) {
+    throw new Error("it has no schedule. Give a cron expression, or 'manual' for a task with no period.");
+  }
+  const schedule = options.schedule === 'manual' ? undefined : new Schedule(options.schedule, timeZone);
+  if (schedule && params) assertRunsWithoutParams(params);
+  const limits = { ttl: toLockTtl(options.ttl), timeout: timeout === undefined ? undefined : toTimeout(timeout) };
+  const guard = guardOf(name, options, schedule);
+  return {
+    ...declared,
+    ...limits,
+    name,
+    lockName: lockNameOf(name),
+    description,
+    params,
+    catchUp,
+    failOpen,
+    schedule,
+    guard,
+  };
+}
+
+function assertRunsWithoutParams(params: Type<object>): void {
+  try {
+    parseParams(params, {});
+  } catch (cause) {
+    const advice = "Give each a valid default or @IsOptional(), or set schedule: 'manual'.";
+    throw new Error(`a schedule passes no parameters, so every run would fail. ${messageOf(cause)} ${advice}`, {
+      cause,
+    });
+  }
+}
+
+function guardOf(name: string, { atMostEvery }: TaskDeclaration['options'], schedule?: Schedule): Task['guard'] {
+  if (atMostEvery === undefined) return undefined;
+  const period = toMilliseconds(atMostEvery);
+  if (schedule?.periods().includes(period)) {
+    throw new Error(
+      `atMostEvery '${atMostEvery}' equals its schedule's period, so every second run would be skipped. ` +
+        `Use '${fiveSixthsOf(period)}'.`,
+    );
+  }
+  return { name: GUARD_PREFIX + keyOf(name), period };
+}
+
+function fiveSixthsOf(period: number): string {
+  const shorter = (period * 5) / 6;
+  return ms(ms(ms(shorter) as ms.StringValue) < period ? shorter : period / 2);
+}
+
+const BOOLEANS: Record<string, boolean> = { true: true, false: false, 1: true, 0: false };
+
+/** Unknown names are refused, because a mistyped `?day=` would let a clean-up run with its default. */
+export function parseParams(type: Type<object>, given: Record<string, unknown>): object {
+  const types = new Map(fieldsOf(type).map((field) => [field.name, field.type]));
+  const typed = Object.entries(given).map(([name, value]) => [name, fromText(value, types.get(name))]);
+  const params = plainToInstance(type, Object.fromEntries(typed) as object);
+  const errors = validateSync(params, { whitelist: true, forbidNonWhitelisted: true, forbidUnknownValues: false });
+  if (errors.length === 0) return params;
+  const message = `Invalid parameters: ${describeProblems(errors).join('; ')}.`;
+  throw new BadRequestException({ status: 'error', message });
+}
+
+// class-transformer's own conversion reads 'false' as true and '' as 0.
+function fromText(value: unknown, type: Field['type'] | undefined): unknown {
+  if (typeof value !== 'string') return value;
+  if (type === 'number') return value.trim() === '' ? NaN : Number(value);
+  if (type === 'boolean') return BOOLEANS[value.toLowerCase()] ?? value;
+  return type === 'date' ? new Date(value) : value;
 }

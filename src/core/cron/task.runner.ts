@@ -1,30 +1,51 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { CronLockManager } from '../locks/cron-lock.manager.js';
-import type { HeldLock } from '../locks/held-lock.js';
-import { LockUnavailableError } from '../locks/lock.errors.js';
-import { LockStore } from '../locks/lock.store.js';
-import { Settings } from '../options.js';
-import { Clock } from '../runtime/clock.js';
-import { Events, Topic } from '../runtime/events.js';
+import { type Fence, fenced } from '../database/transactions/surroundings.js';
+import { CronLockManager, type HeldLock, type LockState } from '../locks/cron-lock.manager.js';
+import { LockUnavailableError } from '../locks/lock.js';
+import { LockLayers, type LockTicket, newTicket } from '../locks/lock.store.js';
+import { Operations } from '../operations/operations.js';
 import { messageOf, stackOf } from '../runtime/errors.js';
-import { currentOperation } from '../runtime/operation.js';
+import { Events, Topic } from '../runtime/events.js';
+import { currentOperation, Operation, type Outcome } from '../runtime/operation.js';
+import { publicView } from '../runtime/public-view.js';
+import { Revocation } from '../runtime/revocation.js';
 import { soonInCleanContext } from '../runtime/scope.js';
-import { Shutdown } from '../runtime/shutdown.js';
-import { answerFor, CronError } from './answer.js';
-import { errorReport, RAN_RECENTLY, type RunReport, skipReport } from './run-report.js';
+import { Shutdown, ShutdownError } from '../runtime/shutdown.js';
+import { onAbort } from '../runtime/timers.js';
 import { type NewRun, RunStore } from './run.store.js';
-import { TaskGuards } from './task-guards.js';
-import { parseParams } from './task-params.js';
-import { TaskStateStore } from './task-state.store.js';
-import type { Task, Trigger } from './task.js';
-import { type Performance, TaskPerformer } from './task.performer.js';
-import { TaskRegistry } from './task.registry.js';
+import { type Standing, TaskStateStore } from './task-state.store.js';
+import { type Answer, CronError, keyOf, skipped, type Task, type Trigger } from './task.js';
+import { parseParams, TaskRegistry } from './task.registry.js';
 
-const PRUNE_EVERY = 3_600_000;
+export interface RunRequest {
+  readonly trigger: Trigger;
+  readonly actor: string;
+  readonly params?: Record<string, unknown>;
+  /** The claimed time that the run stands for. */
+  readonly scheduledFor?: Date;
+}
+
+/**
+ * How one trigger ended. The history keeps `status` and `message`, the caller is told `answer`, and `returned` is
+ * what the method returned, if it did.
+ */
+export type RunEnding = { readonly answer: Answer; readonly returned?: { readonly value: unknown } } & (
+  | { readonly status: 'ok'; readonly message?: undefined }
+  /** `busy`: another run had the lock. */
+  | { readonly status: 'skipped'; readonly message: string; readonly busy?: { readonly lock?: LockState } }
+  /** `code` is a `CronError`'s HTTP status, and `exception` anything else that was thrown. */
+  | {
+      readonly status: 'error';
+      readonly message: string;
+      readonly code?: number;
+      readonly exception?: { error: unknown };
+    }
+  | { readonly status: 'interrupted' | 'missed'; readonly message: string }
+);
 
 export interface EndedRun {
   readonly task: string;
-  readonly status: RunReport['status'];
+  readonly status: RunEnding['status'];
   /** Absent for a trigger that never reached the task's method. */
   readonly milliseconds?: number;
 }
@@ -32,178 +53,240 @@ export interface EndedRun {
 /** A run has ended in this process. */
 export const RUN_ENDED = new Topic<EndedRun>('A listener to runs');
 
-export interface RunRequest {
-  readonly trigger: Trigger;
-  readonly actor: string;
-  readonly params?: Record<string, unknown>;
-  readonly scheduledFor?: Date;
-  /** Wraps the part that runs under the lock. */
-  readonly underLock?: (run: () => Promise<RunReport>) => Promise<RunReport>;
+/** A task's run, or a `@Locked` route's. A route has a task, and so a history, only if it takes that task's lock. */
+type Run = RunRequest & { readonly lockName: string; readonly work: (revocation: Revocation) => unknown } & (
+    { readonly source: 'cron'; readonly task: Task } | { readonly source: 'request'; readonly task: Task | undefined }
+  );
+
+/** Null when another run has it, and undefined when neither of its layers can be taken. */
+type RunLock = HeldLock | null | undefined;
+
+interface Started {
+  readonly operation: Operation;
+  readonly revocation: Revocation;
+  readonly origin: Omit<NewRun, 'task'>;
+  /** Its row in the history, if one was written. */
+  readonly id: number | undefined;
+  readonly at: number;
 }
 
-/** What is to be locked and recorded. A route with a lock of its own has no task, and no history. */
-interface Subject {
-  readonly lockName: string;
-  readonly task: Task | undefined;
-  readonly request: RunRequest;
-}
+const NO_HISTORY = 'the run could not be recorded';
+const NO_STATE = 'its state cannot be reached, and the run goes on';
 
-/** The one way into a task, for every trigger: admit, lock, run as an operation, record. */
+const PAUSED = skip('paused');
+const ALREADY_MADE_UP = skip('already_made_up');
+const RAN_RECENTLY: RunEnding = { ...skip('ran_recently'), answer: { status: 'ok', skipped: 'ran_recently' } };
+const INTERRUPTED: RunEnding = { ...skip('interrupted'), status: 'interrupted' };
+const MISSED: RunEnding = { ...skip('missed'), status: 'missed' };
+
+const OUTCOMES: Record<Answer['status'], Outcome> = { ok: 'success', skipped: 'unknown', error: 'failure' };
+
+/** The one way into a task, for every trigger. */
 @Injectable()
 export class TaskRunner {
   private readonly logger = new Logger('Cron');
-  private prunedAt = 0;
 
   constructor(
     private readonly tasks: TaskRegistry,
     private readonly locks: CronLockManager,
-    private readonly guards: TaskGuards,
+    private readonly layers: LockLayers,
     private readonly states: TaskStateStore,
     private readonly runs: RunStore,
+    private readonly operations: Operations,
     private readonly events: Events,
-    private readonly lockStore: LockStore,
-    private readonly settings: Settings,
-    private readonly clock: Clock,
-    private readonly performer: TaskPerformer,
     private readonly shutdown: Shutdown,
   ) {}
 
-  /** Throws only for invalid parameters. Every other ending is in the report. */
-  async run(task: Task, request: RunRequest): Promise<RunReport> {
-    const params = parseParams(task, request.params ?? {});
-    const subject = { lockName: task.lockName, task, request };
-    const { underLock = (run) => run() } = request;
-    const admit = async (): Promise<RunReport> =>
-      (await this.isPaused(task, request))
-        ? this.refuse(subject, skipReport('paused'))
-        : this.locked(subject, (lock) => underLock(() => this.guarded(task, subject, lock, params)));
-    return this.shutdown.waitFor(soonInCleanContext(admit));
-  }
-
-  /** Runs a route's handler under a lock. If that is a task's lock, the run goes into the task's history. */
-  runRoute(lockName: string, actor: string, handler: () => Promise<unknown>): Promise<RunReport> {
-    const subject: Subject = { lockName, task: this.tasks.withLock(lockName), request: { trigger: 'admin', actor } };
-    const work = { source: 'request', work: handler, answerFor: routeAnswer } as const;
-    return this.shutdown.waitFor(this.locked(subject, (lock) => this.perform(subject, lock, work)));
-  }
-
-  private async locked(subject: Subject, work: (lock?: HeldLock) => Promise<RunReport>): Promise<RunReport> {
-    const { lockName, task, request } = subject;
-    if (this.shutdown.started) return errorReport(new CronError('shutting_down', 503));
-    let lock: HeldLock | null;
-    try {
-      lock = await this.locks.take(lockName, { ttl: task?.ttl, actor: `${request.actor} (${request.trigger})` });
-    } catch (error) {
-      if (!(error instanceof LockUnavailableError)) throw error;
-      return task?.failOpen ? work() : this.refuse(subject, errorReport(new CronError('lock_unavailable', 503)));
-    }
-    if (!lock) {
-      const busy = { lock: await this.locks.inspect(lockName) };
-      return this.refuse(subject, { ...skipReport('already_running'), busy });
-    }
-    try {
-      return await work(lock);
-    } finally {
-      await lock.release();
-    }
-  }
-
-  private async guarded(task: Task, subject: Subject, lock?: HeldLock, params?: object): Promise<RunReport> {
-    if (await this.guards.holdsBack(task)) return this.refuse(subject, RAN_RECENTLY);
-    const { trigger, actor, scheduledFor } = subject.request;
-    const work: Performance['work'] = (takeSignal) =>
+  /** Throws for invalid parameters, and when a claimed time's standing cannot be read. All else is an ending. */
+  async run(task: Task, request: RunRequest): Promise<RunEnding> {
+    const { trigger, scheduledFor } = request;
+    const params = task.params && parseParams(task.params, request.params ?? {});
+    const work: Run['work'] = (revocation) =>
       task.invoke({
         params,
         trigger,
         scheduledFor,
+        // Taking the signal is a promise to obey it.
         get signal() {
-          return takeSignal();
+          return revocation.signal;
         },
       });
-    const report = await this.perform(subject, lock, { source: 'cron', work, answerFor });
-    if (report.status === 'ok') {
-      await this.guards.set(task, actor);
-      await this.states.recordSuccess(task.name).catch((error: unknown) => this.logFault(task, error));
-    }
-    // Nest logs an exception that goes back to it.
-    if (report.status === 'error' && !(report.exception && trigger === 'http')) {
-      const stack = stackOf(report.exception?.error);
-      currentOperation.run(report.operation, () => this.logger.error(`${task.name} failed: ${report.message}`, stack));
-    }
-    return report;
+    const run: Run = { ...request, source: 'cron', lockName: task.lockName, task, work };
+    return this.shutdown.waitFor(soonInCleanContext(() => this.carryOut(run)));
   }
 
-  private perform(
-    { lockName, task, request }: Subject,
-    lock: HeldLock | undefined,
-    work: Pick<Performance, 'source' | 'work' | 'answerFor'>,
-  ): Promise<RunReport> {
-    const { actor } = request;
-    const { operationId, perform } = this.performer.prepare({ ...work, actor, lock, timeout: task?.timeout });
-    if (!task) return perform();
-    const run = { ...runOf(task, request), operationId, lockName, lockOwner: lock?.ticket.owner };
-    return this.recordAround(run, perform);
+  runRoute(lockName: string, actor: string, handler: () => Promise<unknown>): Promise<RunEnding> {
+    const task = this.tasks.withLock(lockName);
+    const run: Run = { source: 'request', trigger: 'admin', actor, lockName, task, work: () => handler() };
+    return this.shutdown.waitFor(this.carryOut(run));
   }
 
-  private async refuse({ task, request }: Subject, report: RunReport): Promise<RunReport> {
-    return task ? this.record(runOf(task, request), report) : report;
+  recordMissed(task: Task, scheduledFor: Date): Promise<void> {
+    return this.recordUnstarted(task, { trigger: 'schedule', actor: 'system', scheduledFor }, MISSED);
   }
 
-  /** Records a trigger that never reached the task's method. */
-  async record(run: NewRun, report: RunReport): Promise<RunReport> {
-    this.events.emit(RUN_ENDED, { task: run.task, status: report.status });
-    await this.write(run, () => this.runs.insert(run, report));
-    return report;
-  }
-
-  private async recordAround(run: NewRun, work: () => Promise<RunReport>): Promise<RunReport> {
-    if (run.lockOwner) await this.write(run, () => this.runs.markInterruptedUnder(run.lockName));
-    const id = await this.write(run, () => this.runs.insert(run));
-    const startedAt = performance.now();
-    const report = await work();
-    this.events.emit(RUN_ENDED, { task: run.task, status: report.status, milliseconds: performance.now() - startedAt });
-    if (id === undefined) await this.write(run, () => this.runs.insert(run, report));
-    else await this.write(run, () => this.runs.finish(id, report));
-    this.pruneNowAndThen();
-    return report;
-  }
-
-  // Runs prune, and not a timer, so that a host whose tasks all run from a crontab's commands is pruned too.
-  private pruneNowAndThen(): void {
-    const now = this.clock.now().getTime();
-    if (now - this.prunedAt < PRUNE_EVERY) return;
-    this.prunedAt = now;
-    const pruning = this.runs.removeOlderThan(this.settings.keepHistory).then(() => this.lockStore.removeLongExpired());
-    this.shutdown.background('Pruning the run history', pruning);
-  }
-
-  private async write<T>({ task }: NewRun, statement: () => Promise<T>): Promise<T | undefined> {
+  /** A run's whole life: lock, guard, record, run, settle. */
+  private async carryOut(run: Run): Promise<RunEnding> {
+    if (this.shutdown.started) return failure(new CronError('shutting_down', 503));
+    const lock = await this.lock(run);
     try {
-      return await statement();
-    } catch (error) {
-      this.logger.error(`${task}: the run could not be recorded: ${messageOf(error)}`);
-      return undefined;
+      const refusal = await this.guard(run, lock);
+      if (refusal) return await this.refuse(run, lock, refusal);
+      const started = await this.record(run, lock);
+      const ending = await this.perform(run, lock, started);
+      await this.settle(run, lock, started, ending);
+      return ending;
+    } finally {
+      await lock?.release();
     }
   }
 
-  /** A pause stops every trigger but an operator's own "run now". */
-  private async isPaused(task: Task, { trigger }: RunRequest): Promise<boolean> {
-    if (trigger === 'admin') return false;
-    const state = await this.states.find(task.name).catch((error: unknown) => this.logFault(task, error));
-    return !!state?.pausedAt;
+  private async lock({ lockName, task, actor, trigger }: Run): Promise<RunLock> {
+    try {
+      return await this.locks.take(lockName, { ttl: task?.ttl, actor: `${actor} (${trigger})` });
+    } catch (error) {
+      if (error instanceof LockUnavailableError) return undefined;
+      throw error;
+    }
   }
 
-  private logFault(task: Task, error: unknown): undefined {
-    this.logger.error(`${task.name}: its state cannot be reached, and the run goes on: ${messageOf(error)}`);
+  /** Answers what keeps the run from starting, if anything does. */
+  private async guard(run: Run, lock: RunLock): Promise<RunEnding | undefined> {
+    if (lock === undefined && !run.task?.failOpen) return failure(new CronError('lock_unavailable', 503));
+    const standing = run.source === 'cron' ? await this.standingOf(run.task, run) : 'owed';
+    if (standing !== 'owed') return standing === 'paused' ? PAUSED : ALREADY_MADE_UP;
+    if (lock === null) return { ...skip('already_running'), busy: { lock: await this.locks.inspect(run.lockName) } };
+    if (run.source !== 'cron' || !run.task.guard) return undefined;
+    const names = [run.task.guard.name, keyOf(run.task.name)];
+    return (await this.layers.onTable((table) => table.hasGuard(names))) === true ? RAN_RECENTLY : undefined;
+  }
+
+  // A claim is read and closed under the lock, so two instances that both mean to run its time run it once.
+  private async standingOf({ name }: Task, { trigger, scheduledFor: time }: RunRequest): Promise<Standing> {
+    if (time) return this.states.standingOf({ task: name, time }, trigger === 'catch-up');
+    // A pause stops every trigger but an operator's own "run now".
+    if (trigger === 'admin') return 'owed';
+    return (await this.tolerate(name, NO_STATE, this.states.find(name)))?.pausedAt ? 'paused' : 'owed';
+  }
+
+  /** A time that a pause, a live run or its guard turns away has had its turn. Any other stays open, to be made up. */
+  private async refuse(run: Run, lock: RunLock, ending: RunEnding): Promise<RunEnding> {
+    if (!run.task || ending === ALREADY_MADE_UP) return ending;
+    await this.recordUnstarted(run.task, run, ending);
+    const metLiveRun =
+      ending.status === 'skipped' && ending.busy && (ending.busy.lock?.holderIs ?? 'alive') === 'alive';
+    if (ending === RAN_RECENTLY) await this.closeClaim(run, lock, run.task.catchUp === 'once');
+    else if (run.trigger === 'schedule' && (ending === PAUSED || metLiveRun)) await this.closeClaim(run, lock, false);
+    return ending;
+  }
+
+  private async record({ task, source, trigger, actor, scheduledFor, lockName }: Run, lock: RunLock): Promise<Started> {
+    const revocation = new Revocation();
+    const operation = new Operation({ source, actor }, revocation);
+    const origin = { trigger, actor, scheduledFor, lockName, lockOwner: lock?.ticket.owner, operationId: operation.id };
+    // The last holder left its row to expire, so its run is still on record as running.
+    if (task && lock?.row === 'replaced') await this.tolerate(task.name, NO_HISTORY, this.runs.markInterrupted());
+    const id = task && (await this.tolerate(task.name, NO_HISTORY, this.runs.insert({ ...origin, task: task.name })));
+    return { operation, revocation, origin, id, at: performance.now() };
+  }
+
+  private async perform(run: Run, lock: RunLock, { operation, revocation }: Started): Promise<RunEnding> {
+    if (lock) onAbort(lock.signal, () => revocation.revoke(lock.signal.reason as Error));
+    const stopAwaitingShutdown = onAbort(this.shutdown.signal, () => revocation.askToStop(new ShutdownError()));
+    const fence: Fence = async (sql) => {
+      revocation.throwIfRevoked();
+      await lock?.fence(sql);
+    };
+    const { settled, breach } = await this.operations.perform(operation, {
+      work: async () => {
+        const running = fenced(fence, () => revocation.supervise(() => run.work(revocation), run.task?.timeout));
+        // A shutdown that begins during the deferred updates has interrupted nothing, and must not have the run repeated.
+        const value = await running.finally(stopAwaitingShutdown);
+        // A route may return a stream or a file, which has no place in the history.
+        const isData = run.source === 'cron' || (value as object | undefined)?.constructor?.name === 'Object';
+        return { returned: { value }, answer: answerFor(isData ? value : undefined) };
+      },
+      outcomeOf: ({ answer }) => OUTCOMES[answer.status],
+    });
+    if (settled.status === 'rejected') {
+      if (settled.reason === revocation.reason) return failure(new CronError(revocation.reason?.message ?? ''));
+      return revocation.mayHaveStopped ? INTERRUPTED : failure(settled.reason);
+    }
+    const { answer, returned } = settled.value;
+    if (breach) return { status: 'error', message: breach.message, answer, returned };
+    if (revocation.mayHaveStopped && !revocation.reason) return { ...INTERRUPTED, returned };
+    if (answer.status === 'ok') return { status: 'ok', answer, returned };
+    return {
+      status: answer.status,
+      message: answer.status === 'error' ? answer.message : answer.reason,
+      answer,
+      returned,
+    };
+  }
+
+  private async settle(
+    run: Run,
+    lock: RunLock,
+    { operation, origin, id, at }: Started,
+    ending: RunEnding,
+  ): Promise<void> {
+    if (!run.task) return;
+    const { name, guard, catchUp } = run.task;
+    const isSuccess = run.source === 'cron' && ending.status === 'ok';
+    this.events.emit(RUN_ENDED, { task: name, status: ending.status, milliseconds: performance.now() - at });
+    if (id === undefined) await this.tolerate(name, NO_HISTORY, this.runs.insert({ ...origin, task: name }, ending));
+    const isFinished = id && (await this.tolerate(name, NO_HISTORY, this.runs.finish(id, ending, isSuccess)));
+    if (isSuccess && !isFinished) await this.tolerate(name, NO_STATE, this.states.recordSuccess(name));
+    // Only a success sets the guard, so no failure uses it up.
+    if (isSuccess && guard)
+      await this.layers.onTable((it) => it.setGuard(newTicket(guard.name, guard.period, run.actor)));
+    // Nest logs an exception that goes back to it.
+    if (run.source === 'cron' && ending.status === 'error' && !(ending.exception && run.trigger === 'http')) {
+      const stack = stackOf(ending.exception?.error);
+      currentOperation.run(operation, () => this.logger.error(`${name} failed: ${ending.message}`, stack));
+    }
+    if (ending.status !== 'interrupted') await this.closeClaim(run, lock, catchUp === 'once');
+  }
+
+  private async closeClaim({ task, scheduledFor: time }: Run, lock: RunLock, andEarlier: boolean): Promise<void> {
+    if (!task || !time) return;
+    const finish = (ticket?: LockTicket): Promise<boolean> =>
+      this.states.finish({ task: task.name, time }, andEarlier, ticket);
+    await (lock ? lock.releaseWith(finish) : finish());
+  }
+
+  private async recordUnstarted({ name: task }: Task, request: RunRequest, ending: RunEnding): Promise<void> {
+    const { trigger, actor, scheduledFor } = request;
+    this.events.emit(RUN_ENDED, { task, status: ending.status });
+    await this.tolerate(task, NO_HISTORY, this.runs.insert({ task, trigger, actor, scheduledFor }, ending));
+  }
+
+  /** Bookkeeping that fails is logged, and stops no task. */
+  private tolerate<T>(task: string, fault: string, statement: Promise<T>): Promise<T | undefined> {
+    return statement.catch((error: unknown): undefined => {
+      this.logger.error(`${task}: ${fault}: ${messageOf(error)}`);
+    });
   }
 }
 
-function runOf(task: Task, { trigger, actor, scheduledFor }: RunRequest): NewRun {
-  return { task: task.name, trigger, actor, scheduledFor };
+function skip(reason: string): RunEnding & { status: 'skipped' } {
+  return { status: 'skipped', message: reason, answer: skipped(reason) };
 }
 
-/** A route may return a stream or a file, which has no place in the history. */
-function routeAnswer(result: unknown): ReturnType<typeof answerFor> {
-  const isData = typeof result === 'object' && result !== null && result.constructor?.name === 'Object';
-  return answerFor(isData ? result : undefined);
+function failure(error: unknown): RunEnding {
+  const message = messageOf(error);
+  const ending = { status: 'error', message, answer: { status: 'error', message } } as const;
+  if (!(error instanceof CronError)) return { ...ending, exception: { error } };
+  return { ...ending, code: error.code >= 400 && error.code <= 599 ? error.code : 500 };
+}
+
+/** A result's fields go beside `status`. Whatever cannot stand there goes under `result`. */
+function answerFor(result: unknown): Answer {
+  const plain = publicView(result);
+  if (plain === undefined || plain === null) return { status: 'ok' };
+  if (typeof plain !== 'object' || Array.isArray(plain)) return { status: 'ok', result: plain };
+  const { status = 'ok' } = plain as { status?: unknown };
+  if (status === 'ok' || status === 'skipped') return { status, ...plain } as Answer;
+  if (status === 'error') return { status, message: 'The task answered with an error.', ...plain };
+  return { status: 'ok', result: plain };
 }

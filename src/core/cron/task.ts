@@ -1,5 +1,4 @@
 import type { Type } from '@nestjs/common';
-import { GUARD_PREFIX } from '../locks/lock-name.js';
 import type { Duration } from '../runtime/duration.js';
 import type { Schedule } from './schedule.js';
 
@@ -63,10 +62,34 @@ export function keyOf(taskName: string): string {
   return taskName.toLowerCase().replaceAll('-', '').replaceAll('/', '.');
 }
 
-export function guardNameOf(taskName: string): string {
-  return GUARD_PREFIX + keyOf(taskName);
-}
-
 export function lockNameOf(taskName: string): string {
   return `cron.${keyOf(taskName)}`;
+}
+
+export interface Skipped {
+  readonly status: 'skipped';
+  readonly reason: string;
+}
+
+export type Answer =
+  | { readonly status: 'ok'; readonly [field: string]: unknown }
+  | Skipped
+  | { readonly status: 'error'; readonly message: string };
+
+/** Return this from a task that had nothing to do, or could not do it yet. */
+export function skipped(reason: string): Skipped {
+  return { status: 'skipped', reason };
+}
+
+/** A failure whose message is fit for the caller's eyes. `code` is the HTTP status of the answer. */
+export class CronError extends Error {
+  override readonly name = 'CronError';
+
+  constructor(
+    message: string,
+    readonly code: number = 500,
+    options?: { cause?: unknown },
+  ) {
+    super(message, options);
+  }
 }

@@ -1,15 +1,12 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
 import { NamedLocks } from '../database/connections.js';
 import { Database } from '../database/database.js';
 import { DUPLICATE_KEY, LOCK_WAIT_TIMEOUT, READ_LATEST, type Sql } from '../database/sql.js';
 import { Clock } from '../runtime/clock.js';
-import { errnoOf } from '../runtime/errors.js';
-
-/** A `guard` is a row that nobody holds: it keeps work from running again until it expires. */
-export type LockKind = 'lock' | 'guard';
-
-/** How a guard that `acquire` left is stored, so that it never passes for a task's. */
-const LEFT = 'left';
+import { errnoOf, messageOf } from '../runtime/errors.js';
+import { INSTANCE, liveOperation } from '../runtime/operation.js';
+import { Shutdown } from '../runtime/shutdown.js';
 
 export interface LockTicket {
   readonly name: string;
@@ -20,9 +17,15 @@ export interface LockTicket {
   readonly ttl: number;
 }
 
+export function newTicket(name: string, ttl: number, actor: string | undefined): LockTicket {
+  const holder = `${actor ?? liveOperation()?.origin.actor ?? 'system'} on ${INSTANCE}`;
+  return { name, ttl, holder, owner: randomUUID() };
+}
+
 export interface LockRow {
   readonly name: string;
-  readonly kind: LockKind;
+  /** Nobody holds a `guard`. It is a task's, or a row that `acquire` left, and stands until it expires. */
+  readonly kind: 'lock' | 'guard';
   readonly owner: string;
   readonly holder: string;
   /** The connection on which the holder had the named lock at its last renewal. */
@@ -48,19 +51,14 @@ export class LockStore {
     this.sql = namedLocks.connection.sql;
   }
 
-  /** Answers false while an unexpired row of another holder stands. */
-  async take(ticket: LockTicket): Promise<boolean> {
-    try {
-      await this.sql.execute(`DELETE FROM ${this.table} WHERE name = ? AND expires_at <= ${this.clock.sql}`, [
-        ticket.name,
-      ]);
-      await this.write('INSERT', 'lock', ticket);
-      return true;
-    } catch (error) {
-      // A wait means that the last holder is between its owner check and its COMMIT.
-      if (errnoOf(error) === DUPLICATE_KEY || errnoOf(error) === LOCK_WAIT_TIMEOUT) return false;
-      throw error;
-    }
+  /** Answers false while an unexpired row of another holder stands. An expired one is replaced. */
+  async take(ticket: LockTicket): Promise<'new' | 'replaced' | false> {
+    const insert = (): Promise<number | false> => this.write('INSERT', 'lock', ticket).catch(unlessTaken);
+    if (await insert()) return 'new';
+    const removeExpired = `DELETE FROM ${this.table} WHERE name = ? AND expires_at <= ${this.clock.sql}`;
+    return (await this.sql.execute(removeExpired, [ticket.name]).catch(unlessTaken)) && (await insert())
+      ? 'replaced'
+      : false;
   }
 
   async setGuard(ticket: LockTicket): Promise<void> {
@@ -83,11 +81,10 @@ export class LockStore {
     return renewed > 0;
   }
 
-  async turnIntoGuard({ name, owner }: LockTicket): Promise<void> {
-    await this.sql.execute(
-      `UPDATE ${this.table} SET kind = '${LEFT}', connection_id = NULL WHERE name = ? AND owner = ?`,
-      [name, owner],
-    );
+  /** The row gets a kind of its own, so that it never passes for a task's guard. */
+  async leave({ name, owner }: LockTicket): Promise<void> {
+    const statement = `UPDATE ${this.table} SET kind = 'left', connection_id = NULL WHERE name = ? AND owner = ?`;
+    await this.sql.execute(statement, [name, owner]);
   }
 
   async remove({ name, owner }: Pick<LockTicket, 'name' | 'owner'>): Promise<boolean> {
@@ -122,11 +119,91 @@ export class LockStore {
             FROM ${this.table} WHERE expires_at > ${this.clock.sql}`;
   }
 
-  private write(verb: 'INSERT' | 'REPLACE', kind: LockKind, { name, owner, holder, ttl }: LockTicket): Promise<number> {
+  private write(
+    verb: 'INSERT' | 'REPLACE',
+    kind: LockRow['kind'],
+    { name, owner, holder, ttl }: LockTicket,
+  ): Promise<number> {
     return this.sql.execute(
       `${verb} INTO ${this.table} (name, kind, owner, holder, connection_id, acquired_at, renewed_at, expires_at)
        VALUES (?, ?, ?, ?, ?, ${this.clock.sql}, ${this.clock.sql}, ${this.clock.sqlIn(ttl)})`,
       [name, kind, owner, holder.slice(0, 255), this.namedLocks.heldOn(name) ?? null],
     );
+  }
+}
+
+// A wait means that the last holder is between its owner check and its COMMIT.
+function unlessTaken(error: unknown): false {
+  if (errnoOf(error) === DUPLICATE_KEY || errnoOf(error) === LOCK_WAIT_TIMEOUT) return false;
+  throw error;
+}
+
+export type LockLayer = 'namedLock' | 'table';
+
+const RETRY_EVERY = 500;
+
+const CONSEQUENCE: Record<LockLayer, string> = {
+  namedLock: 'Named locks fail, so locks rest on their table alone',
+  table: 'The locks table fails, so locks rest on named locks alone and guards let every run through',
+};
+
+/** The two layers of a lock. Either may be broken, which is logged and does not stop the other. */
+@Injectable()
+export class LockLayers {
+  private readonly logger = new Logger('Orloj');
+  private readonly faults = new Map<LockLayer, string>();
+
+  constructor(
+    readonly named: NamedLocks,
+    readonly table: LockStore,
+    private readonly shutdown: Shutdown,
+  ) {}
+
+  onNamed<T>(use: (locks: NamedLocks) => Promise<T>): Promise<T | 'broken'> {
+    return this.attempt('namedLock', () => use(this.named));
+  }
+
+  onTable<T>(use: (table: LockStore) => Promise<T>): Promise<T | 'broken'> {
+    return this.attempt('table', () => use(this.table));
+  }
+
+  async releaseNamed(name: string): Promise<void> {
+    if (this.named.heldOn(name)) await this.onNamed((locks) => locks.release(name));
+  }
+
+  /**
+   * Gives up a holder's row, and through an outage keeps trying in the background. A row left behind would keep every
+   * run out until its TTL.
+   */
+  async letGo(ticket: LockTicket, how: 'remove' | 'leave'): Promise<void> {
+    const expiresAt = performance.now() + ticket.ttl;
+    const attempt = async (): Promise<void> => {
+      const isDone = (await this.onTable<unknown>((table) => table[how](ticket))) !== 'broken';
+      if (isDone || performance.now() > expiresAt || this.shutdown.started) return;
+      setTimeout(() => void attempt(), RETRY_EVERY).unref();
+    };
+    await attempt();
+  }
+
+  /** Tries both layers, and answers those that are broken. */
+  async probe(): Promise<LockLayer[]> {
+    const name = `orloj.probe.${process.pid}`;
+    await this.onNamed((locks) => locks.take(name).then(() => locks.release(name)));
+    await this.onTable((table) => table.remove({ name, owner: '' }));
+    return [...this.faults.keys()];
+  }
+
+  /** Answers `'broken'` in place of throwing. */
+  private async attempt<T>(layer: LockLayer, use: () => Promise<T>): Promise<T | 'broken'> {
+    try {
+      const result = await use();
+      if (this.faults.delete(layer)) this.logger.log(`The lock layer '${layer}' works again.`);
+      return result;
+    } catch (error) {
+      const fault = messageOf(error);
+      if (this.faults.get(layer) !== fault) this.logger.error(`${CONSEQUENCE[layer]}: ${fault}`);
+      this.faults.set(layer, fault);
+      return 'broken';
+    }
   }
 }

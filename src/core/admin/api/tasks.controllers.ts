@@ -1,6 +1,6 @@
 import { BadRequestException, Body, ConflictException, NotFoundException, Param, Query, Req } from '@nestjs/common';
 import { IsIn, IsObject, IsOptional, IsString, MinLength } from 'class-validator';
-import { throwIfBusy } from '../../cron/lock.interceptor.js';
+import { throwIfBusy } from '../../cron/cron.endpoints.js';
 import { RUN_STATUSES, RunStore } from '../../cron/run.store.js';
 import { TaskStateStore } from '../../cron/task-state.store.js';
 import { TaskRegistry } from '../../cron/task.registry.js';

@@ -2,8 +2,7 @@ import type { INestApplicationContext } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
 import { NamedLocks } from '../../database/connections.js';
 import { Database } from '../../database/database.js';
-import { newTicket } from '../../locks/cron-lock.manager.js';
-import { LockStore } from '../../locks/lock.store.js';
+import { LockStore, newTicket } from '../../locks/lock.store.js';
 import { messageOf } from '../../runtime/errors.js';
 
 /** Takes each layer of a lock, and sees that a rival is kept out. */

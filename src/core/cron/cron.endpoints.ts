@@ -1,22 +1,60 @@
 import {
   type CallHandler,
+  type CanActivate,
   ConflictException,
   type ExecutionContext,
+  ForbiddenException,
   HttpException,
   Injectable,
+  MethodNotAllowedException,
   type NestInterceptor,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { defer, type Observable } from 'rxjs';
 import { findProvider, type Provided } from '../http/own-routes.js';
-import { actorOf, type HttpRequest, requestOf, routeOf } from '../http/request.js';
-import { LockTakenError } from '../locks/lock.errors.js';
+import {
+  actorOf,
+  bearerTokens,
+  type HttpRequest,
+  matchesSecret,
+  requestOf,
+  responseOf,
+  routeOf,
+  setActor,
+} from '../http/request.js';
+import { LockTakenError } from '../locks/lock.js';
 import { handlerResult } from '../operations/operation.interceptor.js';
-import type { Answer } from './answer.js';
-import type { RunReport } from './run-report.js';
+import { Settings } from '../options.js';
+import type { Answer } from './task.js';
 import { type Decoration, ROUTE_ACTIONS, ROUTE_LOCK, taskNameOf } from './task.metadata.js';
 import { TaskRegistry } from './task.registry.js';
-import { TaskRunner } from './task.runner.js';
+import { type RunEnding, TaskRunner } from './task.runner.js';
+
+/** Admits a GET or POST that carries the cron token exactly once, in `?token=` or as a bearer token. */
+@Injectable()
+export class CronTokenGuard implements CanActivate {
+  private readonly settings: Provided<Settings>;
+
+  constructor(modules: ModulesContainer) {
+    this.settings = findProvider(modules, Settings);
+  }
+
+  canActivate(context: ExecutionContext): boolean {
+    const request = requestOf(context);
+    const response = responseOf(context).setHeader('Cache-Control', 'no-store');
+    if (request.method !== 'GET' && request.method !== 'POST') {
+      response.setHeader('Allow', 'GET, POST');
+      throw new MethodNotAllowedException({ status: 'error', message: 'A task runs by GET or POST.' });
+    }
+
+    const [token, ...repeats] = [request.query['token'] ?? [], bearerTokens(request)].flat();
+    if (typeof token !== 'string' || repeats.length > 0 || !matchesSecret(token, this.settings.instance.cron.token)) {
+      throw new ForbiddenException({ status: 'error', message: 'The cron token is wrong, missing or given twice.' });
+    }
+    setActor(request, 'system');
+    return true;
+  }
+}
 
 /** Hands cron actions and `@Locked` routes to the runner that every other trigger uses. */
 @Injectable()
@@ -44,9 +82,9 @@ export class LockInterceptor implements NestInterceptor {
   }
 
   private async runRoute(lockName: string, request: HttpRequest, next: CallHandler<unknown>): Promise<unknown> {
-    const report = await this.runner.instance.runRoute(lockName, actorOf(request), () => handlerResult(next));
-    throwIfBusy(report, lockName);
-    return report.returned ? report.returned.value : httpAnswer(report);
+    const ending = await this.runner.instance.runRoute(lockName, actorOf(request), () => handlerResult(next));
+    throwIfBusy(ending, lockName);
+    return ending.returned ? ending.returned.value : httpAnswer(ending);
   }
 }
 
@@ -57,15 +95,15 @@ function requestedTask(context: ExecutionContext): string | undefined {
   return names.length > 1 ? names.find((name) => routeOf(requestOf(context)).endsWith(`/cron/${name}`)) : names[0];
 }
 
-export function throwIfBusy({ busy }: RunReport, lockName: string): void {
-  if (!busy) return;
-  const { message, holder } = new LockTakenError(lockName, busy.lock?.holder);
+export function throwIfBusy(ending: RunEnding, lockName: string): void {
+  if (ending.status !== 'skipped' || !ending.busy) return;
+  const { message, holder } = new LockTakenError(lockName, ending.busy.lock?.holder);
   throw new ConflictException({ status: 'error', reason: 'already_running', message, holder });
 }
 
 /** An unexpected exception goes back to Nest, which logs it and answers without its details. */
-export function httpAnswer({ answer, code, exception }: RunReport): Answer {
-  if (exception) throw exception.error;
-  if (answer.status === 'error') throw new HttpException(answer, code ?? 500);
-  return answer;
+function httpAnswer(ending: RunEnding): Answer {
+  if (ending.status === 'error' && ending.exception) throw ending.exception.error;
+  if (ending.answer.status !== 'error') return ending.answer;
+  throw new HttpException(ending.answer, (ending.status === 'error' && ending.code) || 500);
 }
