@@ -22,6 +22,7 @@ export * from '../../src/core/index.js';
 export * from '../../src/testing/index.js';
 
 export declare class AppModule {}
+export declare class PaymentModule {}
 export declare class ConfigService {
   getOrThrow(key: string): string;
 }
