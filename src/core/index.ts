@@ -1,10 +1,10 @@
 export { AdminController } from './admin/admin-controller.decorator.js';
 export { type Health, OrlojHealth } from './maintenance/health.js';
-export type { BatchQueue, BatchResult } from './batches/batch-queue.js';
+export type { BatchQueue, BatchResult } from './batches/batches.js';
 export { Batches } from './batches/batches.js';
 export { CronFailureManager } from './batches/cron-failure.manager.js';
 /** @internal */
-export { APP_CHECKS, type AppChecks } from './cli/deployment/app-checks.js';
+export { APP_CHECKS, type AppChecks } from './cli/checklist.js';
 export { runCli } from './cli/run-cli.js';
 export { CronError, type Skipped, skipped } from './cron/task.js';
 export { CronTokenGuard } from './cron/cron.endpoints.js';

@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import { taskManual } from '../../src/core/cli/deployment/task-manual.js';
+import { taskManual } from '../../src/core/cli/cron.commands.js';
 import { TaskRegistry } from '../../src/core/cron/task.registry.js';
 import { ADMIN_TOKEN, CRON_TOKEN, startBackend } from '../support/backend.js';
 import type { TestBackend } from '../support/backend.js';

@@ -5,7 +5,7 @@ import { MAX_FAILURES } from '../runtime/duration.js';
 import { messageOf, shortMessageOf } from '../runtime/errors.js';
 import { detached } from '../runtime/scope.js';
 import { assertKey } from '../runtime/validation.js';
-import { type Failure, FailureStore, type NewFailure } from './failure.store.js';
+import { type Failure, FailureStore } from './failure.store.js';
 
 export type ItemId = string | number;
 
@@ -49,15 +49,10 @@ export class CronFailureManager {
 
   /** Puts the item on the list for a person, with a notification. Answers whether that worked. */
   async recordPermanentError(queue: string, itemId: ItemId, error: unknown, entity?: string): Promise<boolean> {
-    const failure: NewFailure = {
-      ...keyOf(queue, itemId),
-      entity: entity ?? null,
-      state: 'permanent',
-      error: shortMessageOf(error),
-    };
+    const failure = { ...keyOf(queue, itemId), entity: entity ?? null, error: shortMessageOf(error) };
     const recorded = await this.tolerate(queue, () =>
       this.transactions.run(async ({ sql }) => {
-        const row = await this.store.add(failure, sql);
+        const row = await this.store.add({ ...failure, state: 'permanent' }, sql);
         const message = `${queue}: item ${itemId} cannot be processed and waits for a person. ${row.error}`;
         await this.notifications.send({ type: 'CRON_PERMANENT_ERROR', message, target: targetOf(row) });
         return true;

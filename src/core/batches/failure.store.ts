@@ -41,7 +41,7 @@ export interface FailureSummary extends Record<
   readonly oldestPermanentAt: Date | null;
 }
 
-export type NewFailure = Pick<Failure, 'queue' | 'itemId' | 'entity' | 'state' | 'error'>;
+type NewFailure = Pick<Failure, 'queue' | 'itemId' | 'entity' | 'state' | 'error'>;
 
 const FORGET_AFTER = 7 * 24 * 3_600_000;
 
@@ -145,22 +145,14 @@ export class FailureStore {
   }
 }
 
-function conditionsOf({
-  id,
-  queue,
-  itemId,
-  state,
-  minFailures,
-  maxFailures,
-  after,
-}: FailureFilter): ReturnType<typeof whereAll> {
+function conditionsOf(filter: FailureFilter): ReturnType<typeof whereAll> {
   return whereAll({
-    'id = ?': id,
-    'queue = ?': queue,
-    'item_id = ?': itemId,
-    'state = ?': state,
-    'failures >= ?': minFailures,
-    'failures <= ?': maxFailures,
-    'id > ?': after,
+    'id = ?': filter.id,
+    'queue = ?': filter.queue,
+    'item_id = ?': filter.itemId,
+    'state = ?': filter.state,
+    'failures >= ?': filter.minFailures,
+    'failures <= ?': filter.maxFailures,
+    'id > ?': filter.after,
   });
 }

@@ -1,17 +1,22 @@
-import type { INestApplicationContext } from '@nestjs/common';
+import type { INestApplicationContext as App } from '@nestjs/common';
 import type { Command } from 'commander';
+import { SystemZone } from 'luxon';
+import ms from 'ms';
+import { createReadStream } from 'node:fs';
+import { text } from 'node:stream/consumers';
 import { RunStore } from '../cron/run.store.js';
 import { TaskStateStore } from '../cron/task-state.store.js';
+import type { Task } from '../cron/task.js';
 import { TaskRegistry } from '../cron/task.registry.js';
 import { TaskRunner } from '../cron/task.runner.js';
+import { fieldsOf } from '../runtime/validation.js';
+import { runChecklist } from './checklist.js';
 import { shellActor, type WithApp } from './cli-app.js';
-import { addDeploymentCommands } from './deployment.commands.js';
-import { taskManual } from './deployment/task-manual.js';
+import { type CrontabCall, type CrontabOptions, readCrontab, writeCrontab } from './crontab.js';
 import { plainText, print, report, type ReportOptions, table } from './output.js';
 
-interface ListOptions extends ReportOptions {
-  readonly markdown?: boolean;
-}
+type ListOptions = ReportOptions & { readonly markdown?: boolean };
+type CheckOptions = ReportOptions & { readonly crontab?: string };
 
 export function addCronCommands(program: Command, withApp: WithApp): void {
   const cron = program.command('cron').description('list, run and deploy cron tasks');
@@ -30,10 +35,28 @@ export function addCronCommands(program: Command, withApp: WithApp): void {
     .action((name: string, params: string[], options: ReportOptions) =>
       withApp((app) => run(app, name, parsePairs(params), options)),
     );
-  addDeploymentCommands(cron, withApp);
+  cron
+    .command('crontab')
+    .description('print a crontab that triggers the tasks over HTTP')
+    .requiredOption('--base-url <url>', "the app's address, with its global prefix")
+    .option('--header-file <path>', 'the file with the Authorization header', '/etc/orloj/cron-header')
+    .option('--cron-zone <zone>', 'the time zone of the machine that runs cron', SystemZone.instance.name)
+    .action((options: CrontabOptions) =>
+      withApp(async (app) => print(writeCrontab(app.get(TaskRegistry).all(), options)), { migrate: false }),
+    );
+  cron
+    .command('check')
+    .description('check the token, migrations, locks and triggers; exits with 1 on a problem')
+    .option('--crontab <file>', 'the installed crontab, or - for standard input')
+    .option('--json', 'answer in JSON')
+    .action(async ({ crontab: file, ...options }: CheckOptions) => {
+      const input = file === undefined ? undefined : file === '-' ? process.stdin : createReadStream(file);
+      const calls = input && readCrontab(await text(input));
+      await withApp((app) => check(app, calls, options), { migrate: false });
+    });
 }
 
-async function list(app: INestApplicationContext, options: ListOptions): Promise<void> {
+async function list(app: App, options: ListOptions): Promise<void> {
   if (options.markdown) return print(taskManual(app.get(TaskRegistry).all()));
   const states = await app.get(TaskStateStore).list();
   const tasks = [];
@@ -63,12 +86,7 @@ async function list(app: INestApplicationContext, options: ListOptions): Promise
   report(options, tasks, () => table(['TASK', 'SCHEDULE', 'NEXT RUN', 'LAST RUN', 'LAST SUCCESS'], rows));
 }
 
-async function run(
-  app: INestApplicationContext,
-  name: string,
-  params: Record<string, string>,
-  options: ReportOptions,
-): Promise<void> {
+async function run(app: App, name: string, params: Record<string, string>, options: ReportOptions): Promise<void> {
   const task = app.get(TaskRegistry).get(name);
   const { answer, status } = await app.get(TaskRunner).run(task, { trigger: 'cli', actor: shellActor(), params });
   report(options, answer, () => {
@@ -88,4 +106,41 @@ function parsePairs(pairs: readonly string[]): Record<string, string> {
       return [name, value];
     }),
   );
+}
+
+async function check(app: App, calls: CrontabCall[] | undefined, options: ReportOptions): Promise<void> {
+  const checks = await runChecklist(app, calls);
+  const ok = checks.every(({ problems }) => problems.length === 0);
+  const lines = checks.flatMap(({ name, problems }) =>
+    problems.length === 0 ? `ok       ${name}` : problems.map((problem) => `PROBLEM  ${name}: ${plainText(problem)}`),
+  );
+  report(options, { ok, checks }, () => lines.join('\n'));
+  if (!ok) process.exitCode = 1;
+}
+
+/** Every task, as a page of Markdown. */
+export function taskManual(tasks: readonly Task[]): string {
+  return ['# Tasks', 'Generated from the code by `cron list --markdown`.', ...tasks.map(sectionOf)].join('\n\n');
+}
+
+function sectionOf({ name, description, path, schedule, lockName, guard, timeout, params }: Task): string {
+  const fields = params ? fieldsOf(params) : [];
+  const facts = {
+    URL: path ? `\`${path}\`` : 'none',
+    Runs: schedule ? `${schedule.words} (\`${schedule.expression}\`, ${schedule.timeZone})` : 'only when asked',
+    Lock: `\`${lockName}\``,
+    Guard: guard ? `\`${guard.name}\`, at most once in ${inUnits(guard.period)}` : 'none',
+    Timeout: timeout && inUnits(timeout),
+    Parameters: fields.map((field) => `\`${field.name}\`${field.required ? ' (required)' : ''}`).join(', '),
+  };
+  const list = Object.entries(facts).flatMap(([label, fact]) => (fact ? `- ${label}: ${fact}` : []));
+  const about = plainText(description ?? 'No description.').replace(/[<\\]/g, '\\$&');
+  return [`## ${name}`, about, list.join('\n')].join('\n\n');
+}
+
+/** `ms` rounds to its largest unit, which would make 90 minutes 2 hours. */
+function inUnits(duration: number): string {
+  const rounded = ms(duration, { long: true });
+  if (ms(rounded as ms.StringValue) === duration) return rounded;
+  return duration % 60_000 === 0 ? `${duration / 60_000} minutes` : `${duration / 1000} seconds`;
 }

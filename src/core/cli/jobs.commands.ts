@@ -1,12 +1,22 @@
-import { HttpException, type INestApplicationContext, NotFoundException } from '@nestjs/common';
+import { HttpException, type INestApplicationContext as App, NotFoundException } from '@nestjs/common';
 import { Argument, type Command, Option } from 'commander';
 import { type JobQueue, JobQueueGroup } from '../jobs/job-queue-group.js';
-import { JOB_STATES, type JobState } from '../jobs/job.js';
+import { type FinishedJob, JOB_STATES, type JobState } from '../jobs/job.js';
 import { JobRegistry } from '../jobs/job.registry.js';
+import { JobRunner } from '../jobs/job.runner.js';
 import { AuditStore } from '../maintenance/audit.store.js';
 import { shellActor, type WithApp } from './cli-app.js';
-import { addJobsRunCommand } from './jobs-run.command.js';
 import { report, type ReportOptions, table, wholeNumber } from './output.js';
+
+interface RunOptions extends ReportOptions {
+  readonly type?: string[];
+  readonly maxJobs?: number;
+  readonly maxTime?: string;
+  readonly maxMemory?: number;
+  readonly concurrency?: number;
+  readonly throttle: boolean;
+  readonly wait?: boolean;
+}
 
 interface ShowOptions extends ReportOptions {
   readonly type?: string;
@@ -20,13 +30,25 @@ interface ManageOptions extends ReportOptions {
   readonly id?: number;
 }
 
+const REDRAW_EVERY = 100;
 const ACTIONS = ['retry-abandoned', 'empty', 'cancel'] as const;
 
 type Action = (typeof ACTIONS)[number];
 
 export function addJobsCommands(program: Command, withApp: WithApp): void {
   const jobs = program.command('jobs').description('run, show and manage jobs');
-  addJobsRunCommand(jobs, withApp);
+  jobs
+    .command('run')
+    .description('run ready jobs, and say why it stopped')
+    .option('--type <types...>', 'only these types')
+    .option('--max-jobs <count>', 'stop after this many', wholeNumber)
+    .option('--max-time <duration>', 'start no job after this long, such as 50s; a bare number is seconds')
+    .option('--max-memory <megabytes>', 'stop when the process is this large', wholeNumber)
+    .option('--concurrency <count>', 'jobs at once (default: half of the pool)', wholeNumber)
+    .option('--no-throttle', 'ignore rate limits')
+    .option('--wait', 'wait for new jobs until SIGTERM')
+    .option('--json', 'answer in JSON')
+    .action((options: RunOptions) => withApp((app) => run(app, options)));
   jobs
     .command('show')
     .description('count jobs by type and state, or list them')
@@ -46,14 +68,11 @@ export function addJobsCommands(program: Command, withApp: WithApp): void {
     .action((action: Action, options: ManageOptions) => withApp((app) => manage(app, action, options)));
 }
 
-async function count(app: INestApplicationContext, options: ShowOptions): Promise<void> {
+async function count(app: App, options: ShowOptions): Promise<void> {
   const queues = [];
   for (const queue of await queuesOf(app, options.type)) {
-    queues.push({
-      type: queue.type,
-      ...(await queue.getCounts()),
-      hasHandler: !!app.get(JobRegistry).find(queue.type),
-    });
+    const hasHandler = !!app.get(JobRegistry).find(queue.type);
+    queues.push({ type: queue.type, ...(await queue.getCounts()), hasHandler });
   }
   const rows = queues.map((queue) => [
     queue.hasHandler ? queue.type : `${queue.type} (no handler)`,
@@ -62,7 +81,7 @@ async function count(app: INestApplicationContext, options: ShowOptions): Promis
   report(options, queues, () => table(['TYPE', ...JOB_STATES.map((state) => state.toUpperCase())], rows));
 }
 
-async function list(app: INestApplicationContext, options: ShowOptions): Promise<void> {
+async function list(app: App, options: ShowOptions): Promise<void> {
   const stored = [];
   for (const queue of await queuesOf(app, options.type)) {
     for (const state of options.state ? [options.state] : JOB_STATES)
@@ -75,7 +94,7 @@ async function list(app: INestApplicationContext, options: ShowOptions): Promise
   report(options, jobs, () => table(['ID', 'TYPE', 'STATE', 'RUN AT', 'FAILURES', 'PARAMS', 'ERROR'], rows));
 }
 
-async function manage(app: INestApplicationContext, action: Action, options: ManageOptions): Promise<void> {
+async function manage(app: App, action: Action, options: ManageOptions): Promise<void> {
   const { type, id } = options;
   if ((action === 'cancel') !== (id !== undefined)) throw new Error('--id goes with `cancel`, and only with it.');
   if (action === 'empty' && !type) throw new Error('`empty` needs --type.');
@@ -94,12 +113,12 @@ async function manage(app: INestApplicationContext, action: Action, options: Man
   }
 }
 
-async function cancel(app: INestApplicationContext, id: number): Promise<number> {
+async function cancel(app: App, id: number): Promise<number> {
   if (await app.get(JobQueueGroup).cancel(id)) return 1;
   throw new NotFoundException(`No job ${id} is waiting or running.`);
 }
 
-async function changeQueues(app: INestApplicationContext, action: Action, type: string | undefined): Promise<number> {
+async function changeQueues(app: App, action: Action, type: string | undefined): Promise<number> {
   let changed = 0;
   for (const queue of await queuesOf(app, type)) {
     changed += await (action === 'empty' ? queue.empty() : queue.retryAbandoned());
@@ -107,11 +126,57 @@ async function changeQueues(app: INestApplicationContext, action: Action, type: 
   return changed;
 }
 
-async function queuesOf(app: INestApplicationContext, type: string | undefined): Promise<JobQueue[]> {
+async function queuesOf(app: App, type: string | undefined): Promise<JobQueue[]> {
   const all = await app.get(JobQueueGroup).getQueues();
   const chosen = all.filter((queue) => type === undefined || queue.type === type);
   if (type === undefined || chosen.length > 0) return chosen;
   throw new NotFoundException(
     `There is no job type '${type}'. Known types: ${all.map((queue) => queue.type).join(', ') || 'none'}.`,
   );
+}
+
+async function run(app: App, options: RunOptions): Promise<void> {
+  const { type: types, maxJobs, concurrency, throttle, wait } = options;
+  const maxTime = options.maxTime?.replace(/^[\d.]+$/, '$&s');
+  const maxMemory = options.maxMemory && options.maxMemory * 1024 * 1024;
+  const progress = process.stderr.isTTY ? new ProgressLine() : undefined;
+  const summary = await app
+    .get(JobRunner)
+    .run({ types, maxJobs, maxTime, maxMemory, concurrency, throttle, wait, onJob: (job) => progress?.count(job) })
+    .finally(() => progress?.end());
+  const { reason, ...counts } = summary;
+  report(options, summary, () => `${describeCounts(counts)}; stopped: ${reason}`);
+}
+
+function describeCounts(counts: Record<string, number>): string {
+  const shown = Object.entries(counts).filter(([outcome, count]) => count > 0 || outcome === 'done');
+  return shown.map(([outcome, count]) => `${count} ${outcome}`).join(', ');
+}
+
+/** One line on the terminal, redrawn in place. */
+class ProgressLine {
+  private readonly counts: Record<string, number> = { done: 0 };
+  private readonly startedAt = performance.now();
+  private readonly timer = setInterval(() => this.draw(), REDRAW_EVERY);
+  private last = '';
+
+  count({ type, outcome }: FinishedJob): void {
+    this.counts[outcome] = (this.counts[outcome] ?? 0) + 1;
+    this.last = `, last: ${type}`;
+  }
+
+  end(): void {
+    clearInterval(this.timer);
+    process.stderr.cursorTo(0);
+    process.stderr.clearLine(1);
+  }
+
+  private draw(): void {
+    const seconds = (performance.now() - this.startedAt) / 1000;
+    const rate = Math.round((this.counts['done'] ?? 0) / seconds);
+    const line = `${describeCounts(this.counts)} in ${Math.floor(seconds)} s, ${rate}/s${this.last}`;
+    process.stderr.cursorTo(0);
+    process.stderr.write(line.slice(0, (process.stderr.columns || 80) - 1));
+    process.stderr.clearLine(1);
+  }
 }

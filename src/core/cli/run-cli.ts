@@ -5,7 +5,7 @@ import { messageOf } from '../runtime/errors.js';
 import { appFrom, type RootModule, type RootModuleSource } from './cli-app.js';
 import { addCronCommands } from './cron.commands.js';
 import { addJobsCommands } from './jobs.commands.js';
-import { exitWithError } from './output.js';
+import { exitWithError, print } from './output.js';
 
 /** @internal The `cron` and `jobs` commands, as a commander program to which the backend adds its own. */
 export function createCli(source: RootModuleSource): Command {
@@ -31,6 +31,6 @@ export async function runCli(root: RootModule): Promise<void> {
 }
 
 async function migrate(app: INestApplicationContext): Promise<void> {
-  for (const name of await app.get(CoreMigrations).run()) process.stdout.write(`Migrated ${name}\n`);
-  process.stdout.write("Orloj's tables are up to date.\n");
+  for (const name of await app.get(CoreMigrations).run()) print(`Migrated ${name}`);
+  print("Orloj's tables are up to date.");
 }

@@ -1,5 +1,5 @@
 import { Info } from 'luxon';
-import type { CronField, Schedule } from '../../cron/schedule.js';
+import type { CronField, Schedule } from '../cron/schedule.js';
 
 export interface Timing {
   /** A crontab's five fields. */
@@ -46,15 +46,10 @@ function fieldsOf(schedule: Schedule): string {
 
 function calendarTests(schedule: Schedule): string[] {
   const date = `TZ=${zoneForShell(schedule.timeZone)} date`;
-  const test = (field: CronField, format: string, width: number): string[] =>
-    isEvery(schedule, field)
-      ? []
-      : [
-          isAmong(
-            `${date} +${format}`,
-            schedule.valuesOf(field).map((value) => pad(value, width)),
-          ),
-        ];
+  const test = (field: CronField, format: string, width: number): string[] => {
+    const values = schedule.valuesOf(field).map((value) => pad(value, width));
+    return isEvery(schedule, field) ? [] : [isAmong(`${date} +${format}`, values)];
+  };
   const days = [...test('dayOfMonth', '%d', 2), ...test('dayOfWeek', '%w', 1)];
   return [
     ...(hourTestAcrossChanges(schedule, date) ?? test('hour', '%H', 2)),

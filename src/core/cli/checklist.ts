@@ -1,14 +1,22 @@
 import type { INestApplicationContext } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { randomUUID } from 'node:crypto';
 import { MigrationExecutor } from 'typeorm';
-import type { Task } from '../../cron/task.js';
-import { TaskRegistry } from '../../cron/task.registry.js';
-import { Database } from '../../database/database.js';
-import { CoreMigrations } from '../../database/migrations/core-migrations.js';
-import { Settings } from '../../options.js';
-import { messageOf } from '../../runtime/errors.js';
-import { appChecks } from './app-checks.js';
-import { lockProblems } from './lock-check.js';
-import type { CrontabCall } from './read-crontab.js';
+import type { Task } from '../cron/task.js';
+import { TaskRegistry } from '../cron/task.registry.js';
+import { NamedLocks } from '../database/connections.js';
+import { Database } from '../database/database.js';
+import { CoreMigrations } from '../database/migrations/core-migrations.js';
+import { LockStore, newTicket } from '../locks/lock.store.js';
+import { Settings } from '../options.js';
+import { messageOf } from '../runtime/errors.js';
+import type { CrontabCall } from './crontab.js';
+
+/** By each check's name, what finds its problems. */
+export type AppChecks = Record<string, () => string[] | Promise<string[]>>;
+
+/** A module that provides `AppChecks` under this token adds them to `cron check`. */
+export const APP_CHECKS = 'orloj.appChecks';
 
 export interface Check {
   readonly name: string;
@@ -19,7 +27,8 @@ export interface Check {
 export async function runChecklist(app: INestApplicationContext, calls: CrontabCall[] | undefined): Promise<Check[]> {
   const settings = app.get(Settings);
   const tasks = app.get(TaskRegistry).all();
-  const checks: Record<string, () => string[] | Promise<string[]>> = {
+  const provided = [...app.get(ModulesContainer).values()].map(({ providers }) => providers.get(APP_CHECKS)?.instance);
+  const checks: AppChecks = {
     token: () =>
       settings.cron.token || !tasks.some(({ path }) => path)
         ? []
@@ -27,7 +36,7 @@ export async function runChecklist(app: INestApplicationContext, calls: CrontabC
     migrations: () => migrationProblems(app),
     locks: () => lockProblems(app),
     triggers: () => triggerProblems(tasks, settings.servesSchedules, calls),
-    ...appChecks(app),
+    ...(Object.assign({}, ...provided) as AppChecks),
   };
   const results: Check[] = [];
   for (const [name, check] of Object.entries(checks)) {
@@ -77,4 +86,38 @@ function callProblems(call: CrontabCall, tasks: readonly Task[], hasSchedules: b
     call.isCut && 'cron ends the command at its first %. Write \\% instead.',
     call.hasTokenInUrl && 'the token is in the URL, and so in access logs. Send it in a header.',
   ].filter((problem) => typeof problem === 'string');
+}
+
+/** Takes each layer of a lock, and sees that a rival is kept out. */
+async function lockProblems(app: INestApplicationContext): Promise<string[]> {
+  const name = `orloj.check.${randomUUID()}`;
+  const problems: string[] = [];
+  const noteAs = (failure: string) => (error: unknown) => problems.push(`${failure}: ${messageOf(error)}`);
+  await tryNamedLock(app.get(NamedLocks), app.get(Database), name).catch(noteAs('Named locks fail'));
+  await tryTable(app.get(LockStore), name).catch(noteAs('The locks table fails'));
+  return problems;
+}
+
+async function tryNamedLock(locks: NamedLocks, { sql }: Database, name: string): Promise<void> {
+  if (!(await locks.take(name))) throw new Error('a free lock could not be taken.');
+  try {
+    const isSeen = (await locks.holderOf(name, sql)) === locks.heldOn(name);
+    const key = locks.keyOf(name);
+    const rival = await sql.selectValue('SELECT IF(GET_LOCK(?, 0), RELEASE_LOCK(?) + 1, 0)', [key, key]);
+    if (isSeen && rival === 0) return;
+    throw new Error(
+      'they do not hold across connections. Does a proxy share connections, or spread them over servers?',
+    );
+  } finally {
+    await locks.release(name);
+  }
+}
+
+async function tryTable(store: LockStore, name: string): Promise<void> {
+  const [first, rival] = [newTicket(name, 10_000, 'check'), newTicket(name, 10_000, 'check')];
+  try {
+    if (!(await store.take(first)) || (await store.take(rival))) throw new Error('its rows do not keep a rival out.');
+  } finally {
+    for (const ticket of [first, rival]) await store.remove(ticket);
+  }
 }
