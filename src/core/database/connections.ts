@@ -105,7 +105,10 @@ export class NamedLocks {
   readonly connection: SideConnection;
   private readonly held = new Map<string, number>();
 
-  constructor(private readonly database: Database, events: Events) {
+  constructor(
+    private readonly database: Database,
+    events: Events,
+  ) {
     this.connection = new SideConnection(database.connectionOptions, { idleSeconds: 900, answerSeconds: 15 }, () => {
       this.held.clear();
       events.emit(NAMED_LOCKS_LOST, undefined);

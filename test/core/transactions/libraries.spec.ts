@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { EventEmitter2, EventEmitterModule, OnEvent } from '@nestjs/event-emitter';
 import { DataSource } from 'typeorm';
 import {
   addTransactionalDataSource,
@@ -9,8 +10,9 @@ import {
   runOnTransactionComplete,
   runOnTransactionRollback,
   StorageDriver,
+  Transactional,
 } from 'typeorm-transactional';
-import { JobRunner } from '../../../src/core/index.js';
+import { type JobRun, JobRunner } from '../../../src/core/index.js';
 import { Note } from '../../fixtures/note.entity.js';
 import { ClsModule, ClsPluginTransactional, TransactionalAdapterTypeOrm, TransactionHost } from '../../support/cls.js';
 import { onCleanup, waitFor } from '../../support/index.js';
@@ -109,16 +111,54 @@ describe('beside typeorm-transactional', () => {
     }
   }
 
+  @Injectable()
+  class Payments {
+    readonly listeners: Promise<unknown>[] = [];
+
+    constructor(private readonly events: EventEmitter2) {}
+
+    @Transactional()
+    async pay() {
+      await site.write('paid');
+      this.events.emit('paid');
+    }
+
+    @OnEvent('paid')
+    listen() {
+      const readThenSave = async () => {
+        for (let reads = 0; reads < 3; reads++) await site.dataSource.manager.count(Note);
+        await site.dataSource.manager.save(Note, { text: 'heard' });
+      };
+      this.listeners.push(readThenSave().catch(() => {}));
+    }
+  }
+
   beforeAll(async () => {
     initializeTransactionalContext({ storageDriver: StorageDriver.AUTO });
     onCleanup(() => deleteDataSourceByName('default'));
-    site = await startSite({ providers: [Registration] });
+    site = await startSite({ imports: [EventEmitterModule.forRoot()], providers: [Registration, Payments] });
   });
 
   followsThePropagations(
     (propagation, work, isolationLevel) => runInTransaction(work, { propagation, isolationLevel } as any),
     (text) => site.write(text),
   );
+
+  it("stores what a service's @OnEvent listener writes once, with no change to either", async () => {
+    await site.asJobs(
+      ...Array.from({ length: 5 }, () => async ({ attempt }: JobRun) => {
+        await site.get(Payments).pay();
+        return attempt > 1;
+      }),
+    );
+    await Promise.all(site.get(Payments).listeners);
+    expect(
+      (await site.notes())
+        .join(' ')
+        .match(/paid|heard/g)!
+        .sort(),
+    ).toEqual([...Array(5).fill('heard'), ...Array(5).fill('paid')]);
+  });
 
   it("fires a method's hooks when the job's transaction has really ended", async () => {
     const heard: string[] = [];

@@ -56,6 +56,12 @@ class Program {
     while (this.started.length > 0) await Promise.all(this.started.splice(0));
   }
 
+  private async isJoined(manager: EntityManager) {
+    const ids = [manager, this.site.dataSource].map((way) => way.query('SELECT CONNECTION_ID() AS id'));
+    const [[own], [around]] = await Promise.all(ids);
+    return own.id === around.id;
+  }
+
   private async perform(step: Step, scope: Scope): Promise<unknown> {
     const { dataSource, uow } = this.site;
     const manager = (!scope.hasEnded && scope.manager) || dataSource.manager;
@@ -66,9 +72,13 @@ class Program {
     };
     const nested = async (open: (work: (manager: EntityManager) => Promise<void>) => Promise<unknown>) => {
       const inner: Scope = { outer: scope };
-      await open((own) => inOrder(Object.assign(inner, { manager: own })).finally(() => (inner.hasEnded = true))).catch(
-        (error: unknown) => Promise.reject(((inner.hasFailed = true), error)),
-      );
+      await open(async (own) => {
+        if (await this.isJoined(own))
+          return inOrder(Object.assign(inner, { manager: own })).finally(() => (inner.hasEnded = true));
+        // After the commit it is TypeORM's plain transaction, which only its own manager joins.
+        await own.insert(Note, { text });
+        note(inner);
+      }).catch((error: unknown) => Promise.reject(((inner.hasFailed = true), error)));
     };
     switch (step.do) {
       case 'insert':

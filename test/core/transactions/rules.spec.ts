@@ -87,7 +87,9 @@ describe('a statement that would commit by itself', () => {
 
   it('abandons a failed job whose write to a MyISAM table stays', async () => {
     await site.database.query('CREATE TABLE legacy (id INT) ENGINE = MyISAM');
-    const summary = await site.asJobs(() => query('INSERT INTO legacy VALUES (1)').then(undo));
+    const summary = await site.asJobs(() =>
+      site.dataSource.transaction(() => query('INSERT INTO legacy VALUES (1)').then(undo)),
+    );
     expect(summary).toMatchObject({ abandoned: 1, failed: 0, error: expect.stringMatching(/MyISAM/) });
   });
 });
@@ -162,6 +164,62 @@ describe('a nested transaction', () => {
     expect(await query('SELECT guest FROM seats')).toEqual([{ guest: 'theirs' }]);
   });
 
+  it.each<[string, (manager: any) => Promise<unknown>]>([
+    ['count', async (manager) => (await manager.count(Seat)) > 0],
+    ['exists', (manager) => manager.exists(Seat)],
+    [
+      'a derived table',
+      async (manager) => (await manager.query('SELECT * FROM (SELECT id FROM seats) s; -- all')).length,
+    ],
+  ])(
+    'sees by %s what the last holder of its lock has committed, after its job has written too',
+    async (_how, isTaken) => {
+      await site.asJobs(async () => {
+        await site.write('show');
+        await site.dataSource.getRepository(Seat).find();
+        await site.database.query("INSERT INTO seats VALUES (1, 'theirs')");
+        await site.dataSource.transaction(async (manager) => {
+          await manager.find(Note, { lock: { mode: 'pessimistic_write' } });
+          if (!(await isTaken(manager))) await manager.insert(Seat, { id: 2, guest: 'mine' });
+        });
+      });
+      expect([await site.notes(), await query('SELECT guest FROM seats')]).toEqual([['show'], [{ guest: 'theirs' }]]);
+    },
+  );
+
+  it('takes no entity of a sibling down with it', async () => {
+    await site.write('old');
+    const beside = async (sibling: () => unknown) => {
+      const [opened, done] = [gate(), gate()];
+      const failing = site.dataSource.transaction(() => (opened.open(), done.opened.then(undo))).catch(() => {});
+      await opened.opened;
+      const result = sibling();
+      done.open();
+      await failing;
+      return result;
+    };
+    await site.asJobs(async () => {
+      await beside(() => site.uow.persist(Object.assign(new Note(), { text: 'sibling' })));
+      const [old] = await site.uow.find(Note);
+      await expect(beside(() => ((old!.text = 'new'), messageOf(site.uow.flush())))).resolves.toMatch(
+        /beside this flush/,
+      );
+    });
+    expect(await site.notes()).toEqual(['old', 'sibling']);
+  });
+
+  it('leaves the job whole after a lock that would not wait', async () => {
+    await site.database.query("INSERT INTO seats VALUES (1, 'a')");
+    await site.dataSource.transaction(async (other) => {
+      await other.query('SELECT * FROM seats FOR UPDATE');
+      await site.uow.transaction(async () => {
+        await expect(query('SELECT * FROM seats FOR UPDATE NOWAIT')).rejects.toThrow();
+        await site.write('went on');
+      });
+    });
+    expect(await site.notes()).toEqual(['went on']);
+  });
+
   it.each([[[]], [['before']]])('undoes all of a save that fails half way, and keeps %j', async (before) => {
     const twins = [1, 2].map((id) => ({ id, guest: 'twin' }));
     await site.asJobs(async () => {
@@ -217,29 +275,28 @@ describe('a nested transaction', () => {
   });
 });
 
-describe('waits that cannot end', () => {
-  it('are errors that say what to write, and an idle transaction keeps its connection', async () => {
-    const [beside, truncate, idle] = await Promise.all([
-      messageOf(site.uow.transaction(() => byHand(() => query('SELECT 1').then(() => site.write('beside'))))),
-      messageOf(
-        site.uow.transaction(async () => {
-          await query('SELECT * FROM seats');
-          await site.uow.outsideTransaction(() => query('TRUNCATE seats'));
-        }),
-      ),
-      messageOf(
-        site.uow.transaction(async () => {
-          await query('SET SESSION wait_timeout = 2');
-          await site.database.query('DO SLEEP(3.5)');
-          await query('SET SESSION wait_timeout = DEFAULT');
-        }),
-      ),
-    ]);
-    expect(beside).toMatch(/waited for a nested transaction.*runner\.manager/);
-    expect(truncate).toMatch(/in use by an open transaction/);
-    expect([idle, await site.notes()]).toEqual(['resolved', []]);
+describe('the session that all share', () => {
+  it.each([
+    ["INSERT INTO notes (text) VALUES ('a')", 'SELECT LAST_INSERT_ID()'],
+    ['SET @mine = 1', 'SELECT @mine'],
+  ])('is refused to a runner once other code has changed it: %s', async (change, read) => {
+    await site.uow.transaction(async () => {
+      const runner = site.dataSource.createQueryRunner();
+      await runner.query(change);
+      await runner.query(read);
+      await query(change);
+      await expect(runner.query(read)).rejects.toThrow(/changed by other code/);
+    });
   });
 
+  it('does not reach the pool with a setting that a rollback kept from being put back', async () => {
+    await site.uow.transaction(() => query('SET FOREIGN_KEY_CHECKS = 0').then(undo)).catch(() => {});
+    const settings = await Promise.all(Array.from({ length: 10 }, () => query('SELECT @@foreign_key_checks AS on_')));
+    expect(settings.flat().map(({ on_ }) => Number(on_))).toEqual(Array(10).fill(1));
+  });
+});
+
+describe('waits that cannot end', () => {
   it('do not come of a write in the middle of a long stream, or of a stream that is left', async () => {
     await site.database.query('INSERT INTO seats VALUES ?', [Array.from({ length: 5000 }, (_, id) => [id, id])]);
     const stream = () => site.dataSource.getRepository(Seat).createQueryBuilder().stream();
@@ -376,6 +433,25 @@ describe("the host's subscribers", () => {
       return attempt > 1;
     });
     expect(heard).toEqual(['attempt 1 rolled back: 0, 0', 'attempt 2 committed: 1, 1']);
+  });
+
+  it("write for good after a commit, a checkpoint's too, and in a transaction of their own", async () => {
+    let due = ['through the event', 'in a transaction'];
+    subscribe({
+      afterTransactionCommit: async ({ manager }) => {
+        const [first, second] = due.splice(0);
+        if (first)
+          await manager.insert(Note, { text: first }).then(() => site.uow.transaction(() => site.write(second!)));
+      },
+    });
+    await site.asJobs(async (run) => {
+      if (run.state) return;
+      await run.checkpoint(true);
+      await undo();
+    });
+    due = ['again', 'after the job'];
+    await site.asJobs(() => site.write('own'));
+    expect(await site.notes()).toEqual(['through the event', 'in a transaction', 'own', 'again', 'after the job']);
   });
 
   it('may write through any repository, from any event', async () => {

@@ -7,12 +7,12 @@ import type { Transaction } from './transaction.js';
 /** A `turn` only keeps the connection to itself for a while. What it writes is the level's around it. */
 export type LevelKind = 'transaction' | 'savepoint' | 'turn';
 
+/** Seconds for which a nested transaction may stand idle while others wait for it. */
+const PATIENCE = 10;
+
 interface Waiter {
-  /** How many seconds the connection may stand idle before this wait counts as one that cannot end. */
-  readonly patience: number;
   readonly since: number;
   resolve(): void;
-  reject(error: Error): void;
 }
 
 /**
@@ -25,6 +25,8 @@ export class Level implements CallerTransaction {
   state: 'open' | 'kept' | 'undone' = 'open';
   /** The statement that undoes a savepoint, once it has something to undo. */
   undoneBy?: string;
+  /** For a transaction of the code's own that could not be given a new snapshot: whether it has taken a lock yet. */
+  oldSnapshot?: { hasLocked: boolean };
   /** The runner whose `startTransaction` opened it. */
   runner?: QueryRunner;
   /** Whether the holder of its turn is using the connection. */
@@ -43,11 +45,16 @@ export class Level implements CallerTransaction {
     readonly firstHook: number = 0,
   ) {
     this.depth = outer ? outer.depth + 1 : 0;
+    this.oldSnapshot = outer?.oldSnapshot;
     if (outer) outer.inner = this;
   }
 
   get sql(): Sql {
-    return new Sql((use) => this.transaction.send(this, 'write', use, () => this.transaction.database.lend(use)));
+    const { transaction } = this;
+    return new Sql((use) => {
+      const run: typeof use = (connection) => (transaction.connection.speakers.delete(''), use(connection));
+      return transaction.send(this, 'write', run, () => transaction.database.lend(use));
+    });
   }
 
   /** The level that its work now belongs to. There is none once that work is committed. */
@@ -62,6 +69,10 @@ export class Level implements CallerTransaction {
 
   get isFree(): boolean {
     return this.state === 'open' && !this.isTaken;
+  }
+
+  get hasNested(): boolean {
+    return !!this.inner;
   }
 
   /** Whether a statement is under way, here or further in. */
@@ -92,14 +103,14 @@ export class Level implements CallerTransaction {
   }
 
   /** Answers the level whose turn it took: this one or, if that is kept meanwhile, one around it. None after the commit. */
-  async waitForTurn(patience: number): Promise<Level | undefined> {
+  async waitForTurn(): Promise<Level | undefined> {
     if (this.state === 'open' && !this.takeFreeTurn()) {
       const waiters = (this.waiters ??= new Set());
       const since = performance.now();
-      await new Promise<void>((resolve, reject) => waiters.add({ patience, since, resolve, reject }));
+      await new Promise<void>((resolve) => waiters.add({ since, resolve }));
     }
     this.throwIfUndone();
-    return this.state === 'open' ? this : this.outer?.waitForTurn(patience);
+    return this.state === 'open' ? this : this.outer?.waitForTurn();
   }
 
   passTurn(): void {
@@ -124,20 +135,16 @@ export class Level implements CallerTransaction {
     return this.isSending ? Promise.all([inner, new Promise<void>((resolve) => (this.onQuiet = resolve))]) : inner;
   }
 
-  /** Fails those that wait for a nested level which has done nothing for too long. It is most likely waiting for them. */
-  failEndlessWaits(idleSince: number): void {
-    for (const waiter of this.waiters ?? []) {
-      if (performance.now() - Math.max(idleSince, waiter.since) < waiter.patience * 1000) continue;
-      this.waiters?.delete(waiter);
-      waiter.reject(
-        new RefusedInTransactionError(
-          `This waited for a nested transaction that has stood open and idle for ${waiter.patience} s. If it belongs ` +
-            "to that transaction, use the transaction's own manager, such as runner.manager or event.manager. " +
-            'Otherwise commit or roll back that transaction first, or use uow.outsideTransaction().',
-        ),
-      );
-    }
-    this.inner?.failEndlessWaits(idleSince);
+  /** Whoever waits for a nested level that has done nothing for so long is most likely what that level waits for. */
+  findEndlessWait(idleSince: number): Error | undefined {
+    const [longest] = this.waiters ?? [];
+    const hasWaited = longest ? performance.now() - Math.max(idleSince, longest.since) : 0;
+    if (hasWaited < PATIENCE * 1000) return this.inner?.findEndlessWait(idleSince);
+    return new RefusedInTransactionError(
+      `A statement waited for a nested transaction that stood open and idle for ${PATIENCE} s. If it belongs to that ` +
+        "transaction, use the transaction's own manager, such as runner.manager or event.manager. Otherwise commit " +
+        'or roll back that transaction first, or use uow.outsideTransaction().',
+    );
   }
 
   private end(state: 'kept' | 'undone'): void {

@@ -1,4 +1,4 @@
-import { kindOf } from './statement-kind.js';
+import { kindOf, readingLatest } from './statement-kind.js';
 
 describe('the kind of a statement', () => {
   it.each([
@@ -14,8 +14,8 @@ describe('the kind of a statement', () => {
     ["LOAD DATA LOCAL INFILE 'a' INTO TABLE a", 'write'],
     ['SET STATEMENT max_statement_time = 1 FOR UPDATE a SET b = 1', 'write'],
     ['SET @autocommit = 1, FOREIGN_KEY_CHECKS = 0', 'session'],
-    ['create temporary table a (id int)', 'session'],
-    ['DROP TEMPORARY TABLE IF EXISTS a', 'session'],
+    ['create temporary table a (id int)', 'temporary'],
+    ['DROP TEMPORARY TABLE IF EXISTS a', 'temporary'],
     ["PREPARE a FROM 'SELECT 1'", 'session'],
     ['PREPARE a FROM @text', 'session'],
     ['SELECT 1; CALL a()', 'routine'],
@@ -56,5 +56,23 @@ describe('the kind of a statement', () => {
 
   it('keeps the text of a refused statement out of the error', () => {
     expect(() => kindOf("CREATE USER a IDENTIFIED BY 'secret'")).toThrow(/^CREATE USER A IDENTIFIED BY '' is refused/);
+  });
+});
+
+describe('a read that must see the latest rows', () => {
+  it.each([
+    ["SELECT ')' FROM a -- select (", "SELECT ')' FROM a! -- select ("],
+    [
+      'SELECT 1 WHERE EXISTS (SELECT COUNT(*) FROM `b`) LIMIT 1;',
+      'SELECT 1 WHERE EXISTS (SELECT COUNT(*) FROM `b`!) LIMIT 1!;',
+    ],
+    ['(SELECT a FROM b) UNION (SELECT c FROM d FOR UPDATE)', '(SELECT a FROM b!) UNION (SELECT c FROM d FOR UPDATE)'],
+    ['UPDATE a SET b = (SELECT 1)', 'UPDATE a SET b = (SELECT 1)'],
+  ])('gets a lock for each SELECT of %s', (sql, expected) => {
+    expect(readingLatest(sql).replaceAll(' LOCK IN SHARE MODE', '!')).toBe(expected);
+  });
+
+  it('is refused where a SELECT has no place for one', () => {
+    expect(() => readingLatest('SELECT a FROM b UNION SELECT c FROM d')).toThrow(/in parentheses/);
   });
 });

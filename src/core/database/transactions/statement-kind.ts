@@ -3,12 +3,12 @@ import { RefusedInTransactionError } from './transaction.errors.js';
 /**
  * - `read` surely changes and locks nothing.
  * - `write` may do either.
- * - `session` leaves something on the connection that a rollback does not undo.
+ * - `session` and `temporary` leave a setting or a table on the connection, which a rollback does not undo.
  * - `routine` runs statements that cannot be seen from here, and so may end the transaction.
  */
 export type StatementKind = (typeof KINDS)[number];
 
-const KINDS = ['read', 'write', 'session', 'routine'] as const;
+const KINDS = ['read', 'write', 'session', 'temporary', 'routine'] as const;
 
 const WAYS_OUT = 'Run it in uow.outsideTransaction(), or give the job { transaction: false }.';
 const WOULD_COMMIT = `it would commit the work so far, and a retry would then double that. ${WAYS_OUT}`;
@@ -34,12 +34,14 @@ const RULES: readonly [RegExp, StatementKind | { refusal: string }][] = [
     { refusal: 'it cannot change a transaction under way. Give the level to dataSource.transaction(level, work).' },
   ],
   [/^SET\s+(?!PASSWORD\b|DEFAULT\s+ROLE\b)|^SET@/, 'session'],
-  [/^((CREATE(\s+OR\s+REPLACE)?|DROP)\s+TEMPORARY\s+TABLE|((DEALLOCATE|DROP)\s+)?PREPARE|HANDLER)\b/, 'session'],
+  [/^(((DEALLOCATE|DROP)\s+)?PREPARE|HANDLER)\b/, 'session'],
+  [/^(CREATE(\s+OR\s+REPLACE)?|DROP)\s+TEMPORARY\s+TABLE\b/, 'temporary'],
   [/^TRUNCATE\b/, { refusal: `${WOULD_COMMIT} In place of clear(), a DELETE joins the transaction.` }],
   [/^DROP\s+TABLE\b/, { refusal: `${WOULD_COMMIT} For a temporary table, write DROP TEMPORARY TABLE.` }],
   [/^USE\b/, { refusal: 'it would take the whole transaction to another database. Write database.table instead.' }],
 ];
 
+const LOCKING_CLAUSE = /\b(FOR\s+(UPDATE|SHARE)|LOCK\s+IN\s+SHARE\s+MODE)\b/i;
 const PLAIN_WRITE = /^\s*(INSERT|UPDATE|DELETE|REPLACE)\s/i;
 const TEXT = /'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"/s;
 const NOT_CODE = new RegExp(`${TEXT.source}|\`[^\`]*\`|/\\*.*?\\*/|(?:#|--(?=\\s|$))[^\\n]*`, 'gs');
@@ -48,7 +50,7 @@ const HOLDS_STATEMENT = /^(PREPARE\s+\S+\s+FROM|EXECUTE\s+IMMEDIATE)\s*['?]/;
 /** A stored function may write, so a read that calls anything but these does not count as one. */
 const MAY_CHANGE = new RegExp(
   String.raw`\b(UPDATE|DELETE|INSERT|SHARE|INTO)\b|:=|\b(?!(SELECT|DISTINCT|FROM|JOIN|ON|WHERE|AND|OR|NOT|IN|EXISTS|AS` +
-    String.raw`|COUNT|SUM|MIN|MAX|AVG|COALESCE|CONCAT|LOWER|UPPER|DATE|NOW)\b)[\w$]+\s*\(`,
+    String.raw`|COUNT|SUM|MIN|MAX|AVG|COALESCE|CONCAT|LOWER|UPPER|IF|IFNULL|CAST|ROUND|DATE|NOW)\b)[\w$]+\s*\(`,
 );
 
 /** Says what the host's SQL does to a transaction, or throws if it cannot run in one. */
@@ -66,6 +68,49 @@ export function isAllowedInTransaction(sql: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** The variables that a statement names, and `''` if it asks what the statement before it did. */
+export function sessionStateIn(sql: string): string[] {
+  if (!/@|LAST_INSERT_ID|FOUND_ROWS|ROW_COUNT/i.test(sql)) return [];
+  const found = codeOf(sql, true).matchAll(/(?<!@)(@[\w$.]+)|\b(?:LAST_INSERT_ID|FOUND_ROWS|ROW_COUNT)\s*\(\s*\)/g);
+  return [...found].map(([, variable = '']) => variable);
+}
+
+export function isSelect(sql: string): boolean {
+  return /\bSELECT\b/i.test(sql);
+}
+
+export function isLockingRead(sql: string): boolean {
+  return LOCKING_CLAUSE.test(sql);
+}
+
+/** Gives each SELECT of a read a locking clause, with which it reads the latest rows and not the snapshot. */
+export function readingLatest(sql: string): string {
+  const code = sql.replace(NOT_CODE, (part) => (/^['"`]/.test(part) ? '_' : ' ').repeat(part.length));
+  if (!/^[\s(]*(SELECT|WITH)\b/i.test(code) || /\)\s*(UPDATE|DELETE)\b/i.test(code)) return sql;
+  const ends: number[] = [];
+  const scopes = [''];
+  const close = (at: number): void => {
+    const scope = scopes.pop() ?? '';
+    const [selects, locks] = [/\bSELECT\b/gi, new RegExp(LOCKING_CLAUSE, 'gi')].map(
+      (it) => scope.match(it)?.length ?? 0,
+    );
+    if (selects === 1 && locks === 0) ends.push(at);
+    else if (selects !== locks && selects !== 0) {
+      throw new RefusedInTransactionError(
+        "This read follows a lock, and would see an older snapshot of Orloj's transaction. Put each of its SELECTs " +
+          'in parentheses, or run the transaction in uow.outsideTransaction().',
+      );
+    }
+  };
+  for (const { 0: part, index } of code.matchAll(/[()]|[^()]+/g)) {
+    if (part === '(') scopes.push('');
+    else if (part === ')') close(index);
+    else scopes.push(`${scopes.pop()} ${part}`);
+  }
+  close(code.search(/[^\s;][\s;]*$/) + 1);
+  return ends.reduceRight((text, at) => `${text.slice(0, at)} LOCK IN SHARE MODE${text.slice(at)}`, sql);
 }
 
 function kindOfOne(part: string, sql: string, parameters: unknown): StatementKind {

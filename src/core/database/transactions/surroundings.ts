@@ -42,6 +42,27 @@ export function inLevel<T>(level: Level | undefined, work: () => T): T {
   return currentFrame.run(level && { kind: 'orloj', transaction: level }, work);
 }
 
+/** Runs what has waited for a transaction's end, as work that has outlived it. */
+export function afterEndOf<T>({ fencesAtStart = [] }: Transaction, work: () => T): T {
+  return currentFrame.run({ kind: 'outside', outlivedFences: fencesAtStart }, work);
+}
+
+/**
+ * For code that has outlived the committed transaction, or the `outside`, that it was started in: the fences around
+ * that. Such code answers neither to them nor to its operation.
+ */
+export function outlivedFences(dataSource: DataSource): readonly Fence[] | undefined {
+  const level = levelAround(dataSource);
+  if (!level) return findFrame(({ kind }) => kind === 'outside')?.outlivedFences;
+  return level.live ? undefined : (level.transaction.fencesAtStart ?? []);
+}
+
+/** The transaction that the running code has stepped out of, if that holds a connection meanwhile. */
+export function waitingTransaction(): Transaction | undefined {
+  const transaction = findFrame((frame) => !!frame.left)?.left?.transaction;
+  return transaction?.connection.hasBegun ? transaction : undefined;
+}
+
 /** The level that the running code was started in, which may have ended since. */
 export function levelAround(dataSource: DataSource): Level | undefined {
   for (let frame = currentFrame.get(); frame; frame = frame.outer) {

@@ -2,7 +2,7 @@ import type { Connection, ResultSetHeader } from 'mysql2';
 import { errnoOf } from '../../runtime/errors.js';
 import { detached } from '../../runtime/scope.js';
 import type { Database, PooledConnection } from '../database.js';
-import { cut, endsTransaction, send } from '../sql.js';
+import { cut, endsTransaction, LOCK_WAIT_TIMEOUT, send } from '../sql.js';
 import { isolationLevelOf } from '../typeorm/driver.js';
 import type { Level } from './level.js';
 import type { StatementKind } from './statement-kind.js';
@@ -21,6 +21,7 @@ const ISOLATION_LEVELS = ['READ UNCOMMITTED', 'READ COMMITTED', 'REPEATABLE READ
 const START_OVER = 'ROLLBACK AND CHAIN';
 const NO_SUCH_SAVEPOINT = 1305;
 const NOT_ALL_ROLLED_BACK = 1196;
+const IN_TRANSACTION = 1;
 const LOOK_EVERY = 500;
 
 const watched = new Set<TransactionConnection>();
@@ -29,6 +30,10 @@ let looks: NodeJS.Timeout | undefined;
 /** What one transaction says to the server. It takes no connection until its first statement. */
 export class TransactionConnection {
   hasBegun = false;
+  /** Whether a read may have fixed the snapshot that later ones see. */
+  hasSnapshot = false;
+  /** Who last named each variable, and under `''` who sent the last statement. */
+  readonly speakers = new Map<string, object | undefined>();
   /** Set once it is known that a part of the work is stored for good. */
   partlyCommitted?: PartlyCommittedError;
   private connection?: PooledConnection;
@@ -36,7 +41,10 @@ export class TransactionConnection {
   private isolation?: string;
   /** Whether it has written or locked nothing, so that starting over would lose nothing. */
   private isClean = true;
-  private hasChangedSession = false;
+  private readonly sent = new Set<StatementKind>();
+  private wasUndone = false;
+  /** Set when a rollback has left a write in place. */
+  private hasLastingWrite = false;
   private idleSince?: number;
 
   constructor(
@@ -62,11 +70,12 @@ export class TransactionConnection {
     if (isolation) await this.say(`SET TRANSACTION ISOLATION LEVEL ${isolation}`);
     await this.say('START TRANSACTION');
     this.hasBegun = true;
+    this.hasSnapshot = false;
     this.isClean = (isolation ?? this.database.isolation) !== 'SERIALIZABLE';
   }
 
   /** Gives a transaction that the code starts inside this one as much of a beginning of its own as can be had. */
-  async beginNested(isolation: string | undefined, wantsLatest: boolean): Promise<void> {
+  async beginNested(level: Level, isolation: string | undefined, wantsLatest: boolean): Promise<void> {
     const present = this.isolation ?? isolationLevelOf(this.database.dataSource) ?? this.database.isolation;
     if (isolation && !ISOLATION_LEVELS.includes(isolation)) throw new Error(`${isolation} is not an isolation level.`);
     if (isolation && ISOLATION_LEVELS.indexOf(isolation) > ISOLATION_LEVELS.indexOf(present)) {
@@ -79,7 +88,9 @@ export class TransactionConnection {
       this.isolation = isolation;
     }
     // On its own it would not read from the snapshot of an earlier statement, and a count under a lock relies on that.
-    if (wantsLatest && this.hasBegun && this.mayStartOver) await this.say(START_OVER);
+    if (!wantsLatest || !this.hasBegun || !this.hasSnapshot || present !== 'REPEATABLE READ') return;
+    if (this.mayStartOver) await this.startOver();
+    else level.oldSnapshot = { hasLocked: false };
   }
 
   /** A savepoint is set only just before its first write, which saves most of them their round trip. */
@@ -90,14 +101,23 @@ export class TransactionConnection {
     if (kind === 'read') return run(connection);
     const savepoint = this.markSavepoints(level);
     this.isClean = false;
-    this.hasChangedSession ||= kind === 'session';
+    this.sent.add(kind);
     const go = (): Promise<T> => (kind === 'routine' ? this.runRoutine(run) : run(connection));
     return savepoint ? this.say(savepoint).then(go, (error: unknown) => this.lose(error)) : go();
   }
 
   async undo({ undoneBy }: Level): Promise<void> {
-    if (undoneBy) await this.say(undoneBy);
-    if (undoneBy === START_OVER) this.isClean = true;
+    this.wasUndone = true;
+    if (undoneBy === START_OVER) await this.startOver();
+    else if (undoneBy) await this.say(undoneBy);
+  }
+
+  /** MariaDB fails a statement that would not wait with the error of a timeout, and keeps the transaction. */
+  async survives(error: unknown): Promise<boolean> {
+    const { query = '' } = error as { query?: string };
+    if (errnoOf(error) !== LOCK_WAIT_TIMEOUT || !/\b(NOWAIT|WAIT\s+\d+)\b/i.test(query)) return false;
+    const [header] = await this.say('DO 0').catch(() => []);
+    return !!header && ((header as ResultSetHeader).serverStatus & IN_TRANSACTION) !== 0;
   }
 
   async commit(): Promise<void> {
@@ -106,16 +126,15 @@ export class TransactionConnection {
     this.isolation = undefined;
   }
 
-  async rollback(wasCutShort: boolean): Promise<void> {
+  async rollback(): Promise<void> {
     this.hasBegun = false;
-    try {
-      const [header] = await this.say('ROLLBACK');
-      if ((header as ResultSetHeader).warningStatus > 0) await this.noticeWhatStayed();
-      // The work could not put back what it had set, and the next borrower must not find it.
-      if (wasCutShort && this.hasChangedSession) this.connection?.destroy();
-    } catch {
-      this.connection?.destroy();
-    }
+    this.wasUndone = true;
+    await this.rollBackBy('ROLLBACK').catch(() => this.connection?.destroy());
+    if (!this.hasLastingWrite || !this.options.isImplicit) return;
+    this.partlyCommitted ??= new PartlyCommittedError(
+      'The work failed after it had written to a table without transactions, such as a MyISAM one, and that write ' +
+        'stays. Check it before any retry, and move the table to InnoDB or write to it in uow.outsideTransaction().',
+    );
   }
 
   cut(): void {
@@ -124,6 +143,8 @@ export class TransactionConnection {
 
   release(): void {
     watched.delete(this);
+    // Work that was cut short could not put back what it had set, and the next borrower must not find that.
+    if (this.wasUndone && (this.sent.has('session') || this.sent.has('temporary'))) this.connection?.destroy();
     this.connection?.release();
     this.connection = undefined;
     this.leaveGate?.();
@@ -141,7 +162,9 @@ export class TransactionConnection {
     else if (this.idleSince === undefined) this.idleSince = performance.now();
     else {
       if (this.hasBegun) this.connection?.ping(() => {});
-      this.root.failEndlessWaits(this.idleSince);
+      // The whole transaction fails, since the statement that waits may be one that nobody awaits.
+      const endless = this.root.findEndlessWait(this.idleSince);
+      if (endless) this.root.transaction.fail(endless);
     }
   }
 
@@ -181,15 +204,18 @@ export class TransactionConnection {
     return ending.value;
   }
 
-  // A temporary table raises the same warning, and does no harm.
-  private async noticeWhatStayed(): Promise<void> {
-    if (!this.options.isImplicit || this.hasChangedSession) return;
+  private async startOver(): Promise<void> {
+    await this.rollBackBy(START_OVER);
+    this.isClean = true;
+    this.hasSnapshot = false;
+  }
+
+  private async rollBackBy(statement: string): Promise<void> {
+    const [header] = await this.say(statement);
+    // A temporary table raises the same warning, and does no harm.
+    if ((header as ResultSetHeader).warningStatus === 0 || this.sent.has('temporary')) return;
     const [warnings] = await this.say('SHOW WARNINGS');
-    if (!(warnings as { Code: number }[]).some(({ Code }) => Code === NOT_ALL_ROLLED_BACK)) return;
-    this.partlyCommitted ??= new PartlyCommittedError(
-      'The work failed after it had written to a table without transactions, such as a MyISAM one, and that write ' +
-        'stays. Check it before any retry, and move the table to InnoDB or write to it in uow.outsideTransaction().',
-    );
+    this.hasLastingWrite ||= (warnings as { Code: number }[]).some(({ Code }) => Code === NOT_ALL_ROLLED_BACK);
   }
 
   /** Without its savepoint a level could not be undone alone. */

@@ -1,8 +1,18 @@
 import { Logger } from '@nestjs/common';
 import { messageOf, PermanentError, stackOf } from '../../runtime/errors.js';
 
+/** Orloj's answer to work that would have gone through without it. */
+class Refusal extends Error {
+  constructor(message: string, options?: ErrorOptions) {
+    super(message, options);
+    if (!process.listeners('unhandledRejection').includes(surviveRefusal)) {
+      process.on('unhandledRejection', surviveRefusal);
+    }
+  }
+}
+
 /** Code that cannot mean inside a transaction what it means outside one. Nothing of it has reached the database. */
-export class RefusedInTransactionError extends Error {
+export class RefusedInTransactionError extends Refusal {
   override readonly name = 'RefusedInTransactionError';
 }
 
@@ -19,27 +29,24 @@ export class PartlyCommittedError extends PermanentError {
 }
 
 /** Work came after the rollback of the transaction that it was started in. */
-export class TransactionEndedError extends Error {
+export class TransactionEndedError extends Refusal {
   override readonly name = 'TransactionEndedError';
 
   constructor(cause: unknown) {
     super(
       `The transaction was rolled back (${messageOf(cause ?? 'its work had ended')}), so nothing more can run in it. ` +
-        'Start work that must outlive it, such as a timer, inside uow.outsideTransaction().',
+        'If this is a timer that must outlive it, start that in uow.outsideTransaction().',
       { cause },
     );
-    if (!process.listeners('unhandledRejection').includes(surviveRefusal)) {
-      process.on('unhandledRejection', surviveRefusal);
-    }
   }
 }
 
 /**
- * Work that nobody awaits has nobody to catch its refusal. It would not have failed without Orloj, so it must not end
+ * Work that nobody awaits has nobody to catch its refusal, which must not end
  * the process. Any other rejection is handed back to Node.
  */
 function surviveRefusal(reason: unknown): void {
-  if (reason instanceof TransactionEndedError) {
+  if (reason instanceof Refusal) {
     new Logger('Orloj').error(`Work that nobody awaited was refused. ${reason.message}`, stackOf(reason));
   } else if (process.listenerCount('unhandledRejection') === 1) {
     process.off('unhandledRejection', surviveRefusal);

@@ -6,6 +6,7 @@ import { endsTransaction, type Sql } from '../sql.js';
 import { Level } from './level.js';
 import type { StatementKind } from './statement-kind.js';
 import {
+  afterEndOf,
   type Fence,
   inLevel,
   levelAround,
@@ -33,11 +34,6 @@ export interface Hook {
   readonly committed?: () => unknown;
   readonly undone?: (cause: unknown) => unknown;
 }
-
-/** Seconds for which a nested transaction may stand idle while others wait for it. */
-const PATIENCE = 15;
-/** Code that has started a savepoint by hand, and then waits for a turn beside it, is almost surely waiting for itself. */
-const PATIENCE_WITH_ONESELF = 2;
 
 /** A transaction that Orloj opened: whose turn it is on its connection, and how it ends. */
 export class Transaction {
@@ -112,7 +108,8 @@ export class Transaction {
       if (kind !== 'read') level.throwIfUndone();
       return result;
     } catch (error) {
-      const isLost = !connection.hasBegun || endsTransaction(error);
+      if (!this.isOpen) this.root.throwIfUndone();
+      const isLost = !connection.hasBegun || (endsTransaction(error) && !(await connection.survives(error)));
       if (isLost || error instanceof PartlyCommittedError) this.fail(error, isLost);
       throw error;
     } finally {
@@ -156,7 +153,8 @@ export class Transaction {
     try {
       return await inLevel(turn, work);
     } finally {
-      await this.keep(turn).catch((error: unknown) => turn.state === 'open' && this.fail(error));
+      // It fails only after a rollback further out, of which the work has heard or will hear by itself.
+      await this.keep(turn).catch(() => {});
     }
   }
 
@@ -256,9 +254,8 @@ export class Transaction {
   }
 
   private waitForTurn(from: Level): Promise<Level | undefined> {
-    const own = savepointStartedHere();
     if (this.isOpen) this.connection.watch();
-    return from.waitForTurn(own && !from.isWithin(own) ? PATIENCE_WITH_ONESELF : PATIENCE);
+    return from.waitForTurn();
   }
 
   private close(): Promise<void> {
@@ -267,7 +264,7 @@ export class Transaction {
 
   private async giveConnectionBack(): Promise<void> {
     if (this.quiet) await this.quiet;
-    if (this.connection.hasBegun) await this.connection.rollback(this.wasEndedByDatabase);
+    if (this.connection.hasBegun) await this.connection.rollback();
     this.connection.release();
     for (const hook of this.endHooks) await hook();
   }
@@ -276,7 +273,8 @@ export class Transaction {
   private async tell(hooks: readonly Hook[], fate: 'kept' | 'undone', cause?: unknown, within?: Level): Promise<void> {
     for (const { committed, undone } of hooks) {
       try {
-        const result = inLevel(within, () => (fate === 'kept' ? committed?.() : undone?.(cause)));
+        const hook = (): unknown => (fate === 'kept' ? committed?.() : undone?.(cause));
+        const result = within ? inLevel(within, hook) : afterEndOf(this, hook);
         if (result instanceof Promise) await result;
       } catch (error) {
         new Logger('Orloj').error(`A listener to a transaction's end failed: ${messageOf(error)}`, stackOf(error));

@@ -18,6 +18,7 @@ import {
   type Frame,
   inLevel,
   levelAround,
+  outlivedFences,
   scopedFences,
 } from './surroundings.js';
 import { Transaction, type TransactionOptions } from './transaction.js';
@@ -56,7 +57,7 @@ export class Transactions implements OnModuleInit {
 
   /** Whether the running code has outlived the committed transaction, or the `outside`, that it was started in. */
   get hasOutlived(): boolean {
-    return !!this.outlivedFences();
+    return !!outlivedFences(this.database.dataSource);
   }
 
   /** The manager of the innermost transaction around the running code, or the data source's own outside any. */
@@ -68,7 +69,7 @@ export class Transactions implements OnModuleInit {
   /** Opens a transaction of its own, whatever is open around it. It commits when the work returns. */
   run<T>(work: (transaction: Transaction) => T | Promise<T>, options: TransactionOptions = {}): Promise<T> {
     const { database } = this;
-    const outlived = this.outlivedFences();
+    const outlived = outlivedFences(this.database.dataSource);
     if (outlived) return apartFrom(outlived, () => this.run(work, options));
 
     const transaction = new Transaction(database, { onBegin: subscribersOf(database.dataSource), ...options });
@@ -154,15 +155,8 @@ export class Transactions implements OnModuleInit {
   private leaveLibraries<T>(work: () => Promise<T>): Promise<T> {
     return this.exits.reduce((inner, exit) => () => exit(inner), work)();
   }
-
-  private outlivedFences(): readonly Fence[] | undefined {
-    const level = levelAround(this.database.dataSource);
-    if (!level) return findFrame(({ kind }) => kind === 'outside')?.outlivedFences;
-    return level.live ? undefined : (level.transaction.fencesAtStart ?? []);
-  }
 }
 
-/** Work that goes on by itself answers neither to the operation that started it, nor to that one's lock or claim. */
 function apartFrom<T>(outlived: readonly Fence[], work: () => T): T {
   const ownFences = scopedFences.get()?.filter((fence) => !outlived.includes(fence));
   return currentOperation.run(undefined, () => scopedFences.run(ownFences, () => inLevel(undefined, work)));

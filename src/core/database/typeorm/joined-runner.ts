@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { DataSource, EntityManager, EntitySubscriberInterface, QueryRunner } from 'typeorm';
 import type { Level } from '../transactions/level.js';
-import { kindOf } from '../transactions/statement-kind.js';
+import { isLockingRead, isSelect, kindOf, readingLatest, sessionStateIn } from '../transactions/statement-kind.js';
 import { type Frame, inLevel, levelAround, savepointStartedHere } from '../transactions/surroundings.js';
 import { RefusedInTransactionError } from '../transactions/transaction.errors.js';
 import type { Transaction } from '../transactions/transaction.js';
@@ -22,7 +22,11 @@ const TRANSACTION_EVENTS = [
   'beforeTransactionRollback',
   'afterTransactionRollback',
 ] as const;
+const QUERY_EVENTS = ['beforeQuery', 'afterQuery'] as const;
 const CHECK_STREAM_EVERY = 10;
+
+/** What each runner has used of the session, in the terms of `sessionStateIn`. */
+const usedState = new WeakMap<QueryRunner, Set<string>>();
 
 /** The connection that TypeORM is about to ask a runner for. */
 let lentConnection: Connection | undefined;
@@ -31,6 +35,10 @@ export function takeLentConnection(): Connection | undefined {
   const connection = lentConnection;
   lentConnection = undefined;
   return connection;
+}
+
+export function isStartedByHand(runner: QueryRunner | undefined): boolean {
+  return !!runner && !!opened.get(runner)?.some(({ isByHand }) => isByHand);
 }
 
 export function hasSavepoint(runner: QueryRunner): boolean {
@@ -47,16 +55,21 @@ export function levelOf(runner: Runner, dataSource: DataSource): Level | undefin
 
 /** The manager of the savepoint or transaction that a level is in. */
 export function managerOf(level: Level): EntityManager {
+  level.throwIfUndone();
   if (!level.runner && level.outer) return managerOf(level.outer);
   if (!level.runner) {
     const runner = (level.runner = level.transaction.dataSource.createQueryRunner('master'));
     opened.set(runner, [{ level, isByHand: false }]);
     setDepth(runner, 1);
-    level.transaction.onEnd(() => {
+    // A checkpoint ends it too, so that what subscribers then write through it is no part of the next transaction.
+    const retire = (): Promise<void> => {
+      level.runner = undefined;
       opened.delete(runner);
       setDepth(runner, 0);
       return runner.release();
-    });
+    };
+    level.transaction.addHook({ level, committed: retire, undone: retire });
+    return runner.manager;
   }
   return level.runner.manager;
 }
@@ -73,16 +86,27 @@ export function subscribersOf(dataSource: DataSource): ((transaction: Transactio
   };
 }
 
-export function query<T>(runner: Runner, from: Level, sql: string, values: unknown, run: () => Promise<T>): Promise<T> {
-  const { transaction } = from;
+export function query<T>(
+  runner: Runner,
+  from: Level,
+  given: string,
+  values: unknown,
+  run: (sql?: string) => Promise<T>,
+): Promise<T> {
+  const { transaction, oldSnapshot } = from;
+  // A transaction that locks and then reads, say to count what is left, must see what the last holder has committed.
+  const sql = oldSnapshot?.hasLocked ? readingLatest(given) : given;
+  if (oldSnapshot) oldSnapshot.hasLocked ||= isLockingRead(sql);
+
   const kind = kindOf(sql, values);
   const level = kind === 'read' ? levelForRead(from) : from;
-  if (!listens(transaction.dataSource, ['beforeQuery', 'afterQuery'])) {
-    return transaction.send(level, kind, (connection) => lend(runner, connection, run), run);
-  }
-  const withSubscribers = (connection: Connection): Promise<T> =>
-    transaction.lendTurn(level.live ?? level, () => lend(runner, keepingContext(connection), run));
-  return transaction.send(level, kind, withSubscribers, run);
+  const send = (connection: Connection): Promise<T> => {
+    transaction.connection.hasSnapshot ||= kind === 'routine' || (isSelect(sql) && !isLockingRead(sql));
+    takeSession(runner, transaction, sql);
+    if (!listens(transaction.dataSource, QUERY_EVENTS)) return lend(runner, connection, () => run(sql));
+    return transaction.lendTurn(level.live ?? level, () => lend(runner, keepingContext(connection), () => run(sql)));
+  };
+  return transaction.send(level, kind, send, run);
 }
 
 /**
@@ -94,6 +118,7 @@ export function stream(runner: Runner, from: Level, sql: string, open: () => Pro
   const kind = kindOf(sql);
   return new Promise((resolve, reject) => {
     const relay = async (connection: Connection): Promise<void> => {
+      transaction.connection.hasSnapshot = true;
       const source = await lend(runner, connection, open);
       const rows = new Readable({ objectMode: true, read: () => source.resume() });
       const mustFlow = (): boolean => rows.destroyed || transaction.root.isWanted;
@@ -111,6 +136,8 @@ export function stream(runner: Runner, from: Level, sql: string, open: () => Pro
         await finished(source);
         rows.push(null);
       } catch (error) {
+        // Its reader may have no listener for an error that only Orloj's rollback has caused.
+        if (!transaction.isOpen) rows.on('error', () => {});
         rows.destroy(error as Error);
         throw error;
       } finally {
@@ -132,7 +159,7 @@ export async function startSavepoint(runner: Runner, from: Level, frame: Frame, 
   const own = opened.get(runner) ?? [];
   try {
     const isFirst = frame.kind !== 'save' && !isInSavepoint(level.outer);
-    await transaction.connection.beginNested(isolation, isFirst);
+    await transaction.connection.beginNested(level, isolation, isFirst);
     level.runner = runner;
     opened.set(runner, [...own, { level, isByHand: frame.kind === 'by hand' }]);
     setDepth(runner, own.length + 1);
@@ -201,6 +228,24 @@ function isInSavepoint(level: Level | undefined): boolean {
   return !!level && (level.kind === 'savepoint' || isInSavepoint(level.outer));
 }
 
+/** Each runner takes the session for its own, but those of one transaction share it. */
+function takeSession(runner: Runner, { connection: { speakers } }: Transaction, sql: string): void {
+  const state = sessionStateIn(sql);
+  const used = usedState.get(runner) ?? new Set();
+  const lost = state.find((name) => used.has(name) && speakers.get(name) !== runner);
+  if (lost !== undefined) {
+    throw new RefusedInTransactionError(
+      `${lost || 'What the last statement did'} was changed by other code in Orloj's transaction, which has one ` +
+        "connection. Use a statement's own result, or run these statements in dataSource.transaction().",
+    );
+  }
+  usedState.set(runner, used);
+  for (const name of ['', ...state]) {
+    used.add(name);
+    speakers.set(name, runner);
+  }
+}
+
 /** A read has nothing to lose in a rollback, so it need not wait for a savepoint that its own code has started. */
 function levelForRead(level: Level): Level {
   const own = savepointStartedHere();
@@ -237,13 +282,13 @@ function announce(runner: Runner, event: RunnerEvent): Promise<void> {
 function announceFate(runner: Runner, level: Level, beforeCommit?: () => Promise<void>): void {
   const { data } = runner;
   const tell = async (event: RunnerEvent): Promise<void> => {
-    const { isReleased, isTransactionActive, data: laterData } = runner;
+    const { isReleased, data: laterData } = runner;
     if (isReleased) reopen(runner);
-    Object.assign(runner, { data: beforeCommit ? laterData : data, isTransactionActive: false });
+    if (!beforeCommit) runner.data = data;
     try {
       await announce(runner, event);
     } finally {
-      Object.assign(runner, { data: laterData, isTransactionActive });
+      runner.data = laterData;
       if (isReleased) await runner.release();
     }
   };

@@ -3,10 +3,20 @@ import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
 import { errnoOf } from '../../runtime/errors.js';
 import { currentOperation } from '../../runtime/operation.js';
 import { detached, Scoped } from '../../runtime/scope.js';
+import { settlesWithin } from '../../runtime/timers.js';
+import type { PooledConnection } from '../database.js';
 import { LOCK_WAIT_TIMEOUT } from '../sql.js';
 import type { Level } from '../transactions/level.js';
 import { isAllowedInTransaction } from '../transactions/statement-kind.js';
-import { currentFrame, findFrame, type Frame, inLevel, levelAround } from '../transactions/surroundings.js';
+import {
+  currentFrame,
+  findFrame,
+  type Frame,
+  inLevel,
+  levelAround,
+  outlivedFences,
+  waitingTransaction,
+} from '../transactions/surroundings.js';
 import { RefusedInTransactionError } from '../transactions/transaction.errors.js';
 import { intercept, type Method, type Runner, setDepth, wrap } from './driver.js';
 import { HostTransaction, StartedByHand } from './host-transaction.js';
@@ -33,6 +43,7 @@ const SAVING_METHODS = ['save', 'remove', 'softRemove', 'recover'] as const;
 const JOINED_READ = 'transaction' as 'master';
 const CHANGES_SESSION = /^\s*(SET|USE|LOCK|PREPARE|START|BEGIN|CREATE\s+TEMPORARY|(SELECT|DO)\s+GET_LOCK)\b/i;
 const SCHEMA_LOCK_WAIT_SECONDS = 5;
+const POOL_WAIT_SECONDS = 10;
 
 const seams = new WeakMap<object, Seam>();
 
@@ -68,7 +79,10 @@ export class Seam {
 
     // A new connection's callbacks would otherwise stay in the transaction of whoever first needed it.
     for (const name of ['obtainMasterConnection', 'obtainSlaveConnection'] as const) {
-      wrap(dataSource.driver, name, (original) => detached(original));
+      wrap(dataSource.driver, name, (original) => {
+        const connection = detached(original) as Promise<PooledConnection>;
+        return waitingTransaction() ? beforeDeadline(connection) : connection;
+      });
     }
     wrap(dataSource, 'defaultReplicationModeForReads', (original) =>
       levelAround(dataSource)?.live ? JOINED_READ : original(),
@@ -89,14 +103,14 @@ export class Seam {
 
   query(runner: Runner, original: Method, args: unknown[]): unknown {
     const sql = String(args[0]);
-    const run = (): Promise<unknown> => original.apply(runner, args) as Promise<unknown>;
+    const run = (text: unknown = args[0]): Promise<unknown> =>
+      original.call(runner, text, args[1], args[2]) as Promise<unknown>;
     statementListener.get()?.(sql);
     const level = this.levelOf(runner);
     if (level) return this.refusing(runner, () => joined.query(runner, level, sql, args[1], run));
 
     if (CHANGES_SESSION.test(sql) && !this.hostTransactions.has(runner)) this.withSession.add(runner);
-    const left = findFrame((frame) => !!frame.left)?.left;
-    const mayWaitForCaller = left?.transaction.connection.hasBegun && !isAllowedInTransaction(sql);
+    const mayWaitForCaller = waitingTransaction() && !isAllowedInTransaction(sql);
     return mayWaitForCaller && !this.hostTransactions.has(runner) ? changeSchema(runner, original, run) : run();
   }
 
@@ -156,7 +170,8 @@ export class Seam {
     const call = (given: unknown[]): Promise<unknown> =>
       inCall('callback', () => original.apply(manager, given) as Promise<unknown>);
     const level = manager.queryRunner ? this.levelOf(manager.queryRunner as Runner) : levelAround(this.dataSource);
-    if (!level?.live) return call(args);
+    // The unit of work has no part in a transaction that was started by hand.
+    if (!level?.live || joined.isStartedByHand(manager.queryRunner)) return call(args);
 
     const open = (beforeCommit: () => Promise<void>): Promise<unknown> => {
       const andThen = (work: Method) => async (inner: EntityManager) => {
@@ -203,7 +218,7 @@ export class Seam {
   private async startHostTransaction(runner: Runner, frame: Frame, start: () => unknown): Promise<void> {
     const outer = this.hostTransactions.get(runner);
     // What has outlived a commit is no longer a part of its operation.
-    const isOfOperation = frame.kind === 'by hand' && !levelAround(this.dataSource);
+    const isOfOperation = frame.kind === 'by hand' && !outlivedFences(this.dataSource);
     const among = isOfOperation ? currentOperation.get()?.own(StartedByHand) : undefined;
     const host = outer ?? new HostTransaction(this.dataSource, runner, among);
     this.hostTransactions.set(runner, (frame.transaction = host));
@@ -258,6 +273,16 @@ async function changeSchema(runner: Runner, query: Method, run: () => Promise<un
   } finally {
     await query.call(runner, 'SET SESSION lock_wait_timeout = DEFAULT');
   }
+}
+
+/** Transactions that each hold a connection, and wait for work that needs another, can hold the whole pool. */
+async function beforeDeadline(connection: Promise<PooledConnection>): Promise<PooledConnection> {
+  if (await settlesWithin(connection, POOL_WAIT_SECONDS * 1000)) return connection;
+  connection.then((late) => late.release(), Boolean);
+  throw new RefusedInTransactionError(
+    `The pool had no connection for ${POOL_WAIT_SECONDS} s for work outside a transaction that holds one itself. ` +
+      'Raise poolSize, or lower jobs.concurrency.',
+  );
 }
 
 function refuseDriver(): never {

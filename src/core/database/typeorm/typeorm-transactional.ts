@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
 import type { DataSource } from 'typeorm';
 import { messageOf } from '../../runtime/errors.js';
-import { currentFrame } from '../transactions/surroundings.js';
+import { afterEndOf, currentFrame } from '../transactions/surroundings.js';
 import { neverInTransaction } from '../transactions/transaction.errors.js';
 import type { Transactions } from '../transactions/transactions.js';
 import { wrap } from './driver.js';
@@ -112,7 +112,7 @@ function holdHooks(hooks: EventEmitter, transactions: Transactions): void {
   hooks.removeAllListeners = () => hooks;
   hooks.emit = (event: string, error?: unknown) => {
     const fire = AsyncResource.bind((outcome: string, ...cause: unknown[]) =>
-      transactions.hide(() => [emit(outcome, ...cause), emit('end', cause[0])]),
+      afterEndOf(transaction, () => [emit(outcome, ...cause), emit('end', cause[0])]),
     );
     if (event === 'rollback') fire(event, error);
     if (event !== 'commit') return true;

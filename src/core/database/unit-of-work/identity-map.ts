@@ -12,6 +12,7 @@ const insideUpdate = new Scoped<true>();
 
 /** The entities that have passed through a unit of work: one instance for each row, and what is still to be written. */
 export class IdentityMap implements Tracker {
+  rollbacks = 0;
   private readonly rows = new Map<string, RowState>();
   private readonly states = new Map<ObjectLiteral, RowState>();
   private readonly added = new Map<ObjectLiteral, EntityMetadata>();
@@ -81,6 +82,7 @@ export class IdentityMap implements Tracker {
 
   /** Forgets what was read, written or changed after the mark. */
   forgetSince(mark: number): void {
+    this.rollbacks++;
     this.added.clear();
     this.removed.clear();
     for (const row of this.rows.values()) {

@@ -70,20 +70,31 @@ export class UnitOfWork {
 
   /** Has the next flush insert a new entity. */
   persist<T extends ObjectLiteral>(entity: T): T {
-    this.requireMap().persist(entity, this.database.dataSource.getMetadata(entity.constructor));
+    const [map, metadata] = [this.requireMap(), this.database.dataSource.getMetadata(entity.constructor)];
+    this.afterNested(() => map.persist(entity, metadata));
     return entity;
   }
 
   /** Has the next flush delete an entity. */
   remove(entity: ObjectLiteral): void {
-    this.requireMap().remove(entity);
+    const map = this.requireMap();
+    this.afterNested(() => map.remove(entity));
   }
 
   /** Writes new and removed entities and changed columns, all or nothing. */
   async flush(): Promise<void> {
     const map = this.requireMap();
-    if (this.transactions.current) await map.flush(this.transactions.manager, this.database.dataSource);
-    else await this.transaction(() => {});
+    const transaction = this.transactions.current;
+    if (!transaction) return this.transaction(() => {});
+    if (!transaction.level.live?.hasNested) return map.flush(this.transactions.manager, this.database.dataSource);
+
+    // Nothing says whose these changes are, so they can neither be written now nor be dropped in silence.
+    const [unflushed, rollbacks] = [this.unflushed(), map.rollbacks];
+    const inTurn = async (): Promise<void> => {
+      if (!unflushed || map.rollbacks === rollbacks) return this.flush();
+      throw new ContractError(`A transaction beside this flush was rolled back with ${unflushed}. Await it first.`);
+    };
+    return transaction.exclusively(transaction.level, inTurn, inTurn);
   }
 
   /** Forgets every tracked entity, so that a long run's memory stays flat. Throws if that would lose a change. */
@@ -131,6 +142,15 @@ export class UnitOfWork {
   /** @internal Lets a long operation run its deferred updates, unless a transaction is open. */
   async pause(): Promise<void> {
     if (!this.transactions.current) await liveOperation()?.onPause?.();
+  }
+
+  /** Beside an open savepoint this waits its turn, as a statement does, so that it is not undone with it. */
+  private afterNested(change: () => void): void {
+    const level = this.transactions.current?.level.live;
+    if (!level?.hasNested) return change();
+    const later = async (): Promise<void> => change();
+    // It fails only at a rollback further out, which would have undone it anyway.
+    level.transaction.exclusively(level, later, later).catch(() => {});
   }
 
   private async aroundNested(open: (beforeCommit: () => Promise<void>) => Promise<unknown>): Promise<unknown> {
