@@ -1,9 +1,11 @@
 import { jest } from '@jest/globals';
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
-import { join, relative, resolve } from 'node:path';
-import { createDatabase, waitFor } from '../support/index.js';
+import { basename, join, relative, resolve } from 'node:path';
+import { newTab, startBrowser } from '../support/browser.js';
+import { createDatabase, startDatabaseServer, waitFor } from '../support/index.js';
 import { interrupt, type ModuleFormat, type Platform, Project } from './host-project.js';
+import { Tutorial } from './tutorial.js';
 
 jest.setTimeout(1_200_000);
 
@@ -213,6 +215,41 @@ describe('from the tarball, in an app that has only Nest 12 and TypeORM', () => 
     await waitFor(async () => (await (await admin(`payment/invoices/${waiting.params.invoiceId}`)).json()).mailedAt);
     await interrupt(demo);
   });
+});
+
+it('does what the tutorial says, from `nest new` to its test', async () => {
+  const project = new Project();
+  const server = await startDatabaseServer({ port: 0 });
+  const { name } = await createDatabase(server);
+  const DATABASE_URL = new URL(name, server.tcpUrl).href;
+  const tutorial = new Tutorial(project, {
+    DATABASE_URL,
+    PORT: '0',
+    npm_config_prefer_offline: 'true',
+    npm_config_audit: 'false',
+  });
+  const [build, create, task, start, job, failure, retry, test, ...rest] = [...tutorial.sections.keys()];
+  expect([build, ...rest]).toEqual(['Build the package', 'Where to go next']);
+  cpSync(tarball, join(project.dir, 'orloj', basename(tarball)));
+
+  for (const heading of [create, task, start, job, failure]) await tutorial.follow(heading!);
+  await tutorial.app!.waitForLine('The invoice for order 1 goes to buyer@example.com');
+
+  const { page } = await newTab(await startBrowser());
+  const [alarm, type, error] = tutorial.quotes(failure!);
+  await page.goto(tutorial.link(failure!));
+  await page.getByRole('heading', { name: alarm }).waitFor();
+  await page.getByRole('table', { name: 'Problems' }).getByRole('link', { name: type }).click();
+  await page.getByText(error!).first().waitFor();
+
+  const [overview, action, allClear] = tutorial.quotes(retry!);
+  await page.getByRole('navigation', { name: 'Sections' }).getByRole('link', { name: overview }).click();
+  await page.getByRole('table', { name: 'Problems' }).getByRole('button', { name: action }).click();
+  await page.getByRole('dialog').getByRole('button', { name: action }).click();
+  await page.getByRole('heading', { name: allClear }).waitFor();
+  await tutorial.follow(retry!);
+
+  expect(await tutorial.follow(test!)).toMatch(/Tests +2 passed/);
 });
 
 describe('from the tarball, on the oldest Nest 11, TypeORM 0.3 and other peers', () => {
