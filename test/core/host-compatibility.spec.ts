@@ -13,6 +13,7 @@ import {
   Sse,
   StreamableFile,
   UnauthorizedException,
+  UseInterceptors,
   ValidationPipe,
   VersioningType,
 } from '@nestjs/common';
@@ -42,6 +43,7 @@ import {
   Job,
   JobQueueGroup,
   Locked,
+  OperationInterceptor,
   OrlojModule,
   UnitOfWork,
 } from '../../src/core/index.js';
@@ -154,6 +156,8 @@ class ShopController {
   private runner?: ReturnType<DataSource['createQueryRunner']>;
 }
 
+// Applied once more, the interceptor must change nothing.
+@UseInterceptors(OperationInterceptor)
 @Controller('orders')
 class OrderController {
   constructor(private readonly jobs: JobQueueGroup) {}
@@ -178,6 +182,7 @@ class ShopCron {
   }
 }
 
+@UseInterceptors(OperationInterceptor)
 @AdminController('shop')
 class ShopAdmin {
   @Get() show(@Query() { days }: Days) {

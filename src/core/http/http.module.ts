@@ -7,11 +7,10 @@ import {
   VERSION_METADATA,
 } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import { ApplicationConfig, HttpAdapterHost, MetadataScanner, ModulesContainer } from '@nestjs/core';
+import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import type { RoutePathMetadata } from '@nestjs/core/router/interfaces/route-path-metadata.interface.js';
-import { PathsExplorer } from '@nestjs/core/router/paths-explorer.js';
 import { RoutePathFactory } from '@nestjs/core/router/route-path-factory.js';
-import { type RouteKind, routeKindOf } from './own-routes.js';
+import { type RouteKind, routeKindOf, routesIn } from './own-routes.js';
 
 interface Route {
   readonly controller: Type;
@@ -38,8 +37,7 @@ function routeTable(modules: ModulesContainer, config: ApplicationConfig): Route
 }
 
 function routesOf(routed: Type, modulePath: string | undefined, config: ApplicationConfig): Route[] {
-  const prototype = routed.prototype as { constructor: Type };
-  const controller = prototype.constructor;
+  const controller = (routed.prototype as { constructor: Type }).constructor;
   const factory = new RoutePathFactory(config);
   const versioningOptions = config.getVersioning();
   const controllerVersion =
@@ -53,7 +51,7 @@ function routesOf(routed: Type, modulePath: string | undefined, config: Applicat
   };
   const bases = [(Reflect.getMetadata(PATH_METADATA, routed) as string | string[] | undefined) ?? []].flat();
 
-  return new PathsExplorer(new MetadataScanner()).scanForPaths(prototype, prototype).flatMap((handler) => {
+  return routesIn(controller).flatMap((handler) => {
     const { requestMethod: method, methodName, version: methodVersion } = handler;
     const versions = [methodVersion ?? controllerVersion ?? VERSION_NEUTRAL].flat();
     const asksForVersion =

@@ -15,6 +15,7 @@ import {
 } from '@nestjs/common';
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import { BaseExceptionFilter, type DiscoveryService, MetadataScanner, type ModulesContainer } from '@nestjs/core';
+import { PathsExplorer, type RouteDefinition } from '@nestjs/core/router/paths-explorer.js';
 import { map, type Observable, tap } from 'rxjs';
 import type { Settings } from '../options.js';
 import { copyMetadata } from '../runtime/method-mark.js';
@@ -50,6 +51,10 @@ function hideFromSwagger(controller: object): void {
 
 export function routeKindOf(controller: object): RouteKind | undefined {
   return Reflect.getMetadata(OWN_ROUTES, controller) as RouteKind | undefined;
+}
+
+export function routesIn({ prototype }: Type): RouteDefinition[] {
+  return new PathsExplorer(new MetadataScanner()).scanForPaths(prototype as object, prototype as object);
 }
 
 /** Applies `admin.path` and `markPublic` to an app's own controllers, before Nest maps them. Answers their classes. */

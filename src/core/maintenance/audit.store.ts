@@ -1,18 +1,9 @@
 import { Injectable } from '@nestjs/common';
+import type { AuditEntry } from '../admin/api.types.js';
 import { Database } from '../database/database.js';
 import { whereAll } from '../database/sql.js';
 import { Clock } from '../runtime/clock.js';
 import { currentOperation } from '../runtime/operation.js';
-
-export interface AuditedAction {
-  readonly id: number;
-  readonly at: Date;
-  readonly actor: string;
-  readonly action: string;
-  readonly input: unknown;
-  readonly status: number | null;
-  readonly operationId: string | null;
-}
 
 const LONGEST_INPUT = 4000;
 
@@ -43,14 +34,14 @@ export class AuditStore {
   }
 
   /** Newest first. */
-  async list({ actor, before }: { actor?: string; before?: number }, limit: number): Promise<AuditedAction[]> {
+  async list({ actor, before }: { actor?: string; before?: number }, limit: number): Promise<AuditEntry[]> {
     const where = whereAll({ 'actor = ?': actor, 'id < ?': before });
-    const rows = await this.database.sql.select<AuditedAction & { input: string }>(
+    const rows = await this.database.sql.select<Omit<AuditEntry, 'at'> & { at: Date; input: string }>(
       `SELECT id, created_at AS at, actor, action, input, status, operation_id AS operationId
        FROM ${this.table} WHERE ${where.sql} ORDER BY id DESC LIMIT ?`,
       [...where.parameters, limit],
     );
-    return rows.map((row) => ({ ...row, input: JSON.parse(row.input) as unknown }));
+    return rows.map((row) => ({ ...row, at: row.at.toISOString(), input: JSON.parse(row.input) as unknown }));
   }
 
   removeOlderThan(age: number): Promise<number> {

@@ -4,6 +4,7 @@ import type { ServerResponse } from 'node:http';
 import { lastValueFrom, Observable } from 'rxjs';
 import { withOwnAnswer } from '../http/own-routes.js';
 import { actorOf, requestOf, responseOf } from '../http/request.js';
+import { Operation } from '../runtime/operation.js';
 import { Operations } from './operations.js';
 
 /** Marks a route whose own interceptor starts the operation, because a lock must stand outside it. */
@@ -47,7 +48,7 @@ export class OperationInterceptor implements NestInterceptor {
     const work = (): Promise<unknown> => handlerResult(next);
     // This is `defer` and `map` in one step, because every request of the host's pays for each.
     return new Observable((subscriber) => {
-      void this.operations.respond(origin, work, response).then(
+      void this.operations.perform(new Operation(origin), { work, response }).then(
         ({ settled }) => {
           if (settled.status === 'rejected') return subscriber.error(settled.reason);
           subscriber.next(settled.value);

@@ -25,6 +25,8 @@ export interface OperationPlan<T> {
   readonly work: () => T | Promise<T>;
   /** Default: every result is a success. */
   readonly outcomeOf?: (result: T) => Outcome;
+  /** A request's. Its operation answers after the pre-send updates, and the rest run once this is sent. */
+  readonly response?: ServerResponse;
 }
 
 /** Gives work private state, a defined end and clean-up, as if it had a process of its own. */
@@ -54,18 +56,10 @@ export class Operations {
 
   /** @internal Like `run`, but it reports how the work ended in place of throwing. */
   perform<T>(operation: Operation, plan: OperationPlan<T>): Promise<Ending<T>> {
-    return currentOperation.runAlone(operation, () =>
-      this.handle(operation, plan, (outcome) => this.finish(operation, outcome)),
-    );
-  }
-
-  /** @internal Answers after the pre-send updates. The rest run once the response is sent. */
-  respond<T>(origin: OperationOrigin, work: () => Promise<T>, response: ServerResponse): Promise<Ending<T>> {
-    if (this.events.has(RESPONSE_SENT)) void this.sent(response).then(() => this.events.emit(RESPONSE_SENT, undefined));
-    const operation = new Operation(origin);
-    return currentOperation.runAlone(operation, () =>
-      this.handle(operation, { work }, (outcome) => this.finishAround(response, operation, outcome)),
-    );
+    if (plan.response && this.events.has(RESPONSE_SENT)) {
+      void this.sent(plan.response).then(() => this.events.emit(RESPONSE_SENT, undefined));
+    }
+    return currentOperation.runAlone(operation, () => this.handle(operation, plan));
   }
 
   /** @internal Waits for what requests have left for after their responses. */
@@ -85,11 +79,7 @@ export class Operations {
   }
 
   // Every request and job passes here, and under AsyncLocalStorage each await is costly. None waits for nothing.
-  private async handle<T>(
-    operation: Operation,
-    { work, outcomeOf }: OperationPlan<T>,
-    runUpdates: (outcome: Outcome) => Promise<void>,
-  ): Promise<Ending<T>> {
+  private async handle<T>(operation: Operation, { work, outcomeOf, response }: OperationPlan<T>): Promise<Ending<T>> {
     let settled: PromiseSettledResult<T>;
     try {
       settled = { status: 'fulfilled', value: await work() };
@@ -102,7 +92,10 @@ export class Operations {
     operation.peek(IdentityMap)?.clear();
 
     const ending = this.judge(settled, breach, outcomeOf);
-    const rest = this.deferred.hasPending(operation) ? runUpdates(ending.outcome) : operation.end(ending.outcome);
+    const { outcome } = ending;
+    const rest = this.deferred.hasPending(operation)
+      ? this.finish(operation, outcome, response)
+      : operation.end(outcome);
     if (rest) await rest;
     return ending;
   }
@@ -117,12 +110,12 @@ export class Operations {
     return { outcome: 'failure', settled, breach };
   }
 
-  private async finish(operation: Operation, outcome: Outcome): Promise<void> {
-    await this.deferred.drain(operation);
-    await operation.end(outcome);
-  }
-
-  private async finishAround(response: ServerResponse, operation: Operation, outcome: Outcome): Promise<void> {
+  private async finish(operation: Operation, outcome: Outcome, response?: ServerResponse): Promise<void> {
+    if (!response) {
+      await this.deferred.drain(operation);
+      await operation.end(outcome);
+      return;
+    }
     await this.deferred.drain(operation, 'pre-send');
     const rest: Promise<void> = this.sent(response)
       .then(() => this.finish(operation, outcome))

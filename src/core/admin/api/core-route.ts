@@ -1,6 +1,6 @@
 import { applyDecorators, Get, HttpCode, Post, SetMetadata } from '@nestjs/common';
 import { Type } from 'class-transformer';
-import { IsInt, IsOptional, Matches, Max, Min } from 'class-validator';
+import { IsIn, IsInt, IsOptional, IsString, Matches, Max, Min } from 'class-validator';
 import type { Page } from '../api.types.js';
 
 const CORE_ROUTE = Symbol('CORE_ROUTE');
@@ -23,6 +23,11 @@ export function Look(path: string, answer: string, summary: string): MethodDecor
 
 export function Act(path: string, answer: string, summary: string): MethodDecorator {
   return applyDecorators(Post(path), HttpCode(200), SetMetadata<symbol, CoreRoute>(CORE_ROUTE, { answer, summary }));
+}
+
+/** A field that may be left out. It takes one of the choices, or any text where there are none. */
+export function OptionalText(choices?: readonly string[]): PropertyDecorator {
+  return applyDecorators(IsOptional(), choices ? IsIn(choices) : IsString());
 }
 
 export class LimitQuery {

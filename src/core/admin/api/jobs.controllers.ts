@@ -1,5 +1,5 @@
 import { Body, ConflictException, NotFoundException, Param, Query, Req } from '@nestjs/common';
-import { IsIn, IsOptional, IsString } from 'class-validator';
+import { IsIn, IsString } from 'class-validator';
 import { actorOf, type HttpRequest } from '../../http/request.js';
 import { JobQueueGroup } from '../../jobs/job-queue-group.js';
 import { JobTypeStore } from '../../jobs/job-type.store.js';
@@ -10,7 +10,7 @@ import { QueueSampleStore } from '../../maintenance/queue-sample.store.js';
 import { QueueBoard } from '../../maintenance/queue.board.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, JobDetail, JobStateName, Page, QueueHistory, QueueView } from '../api.types.js';
-import { Act, cursorOf, IdPath, Look, pageOf, PageQuery } from './core-route.js';
+import { Act, cursorOf, IdPath, Look, OptionalText, pageOf, PageQuery } from './core-route.js';
 
 const LONGEST_LISTED_PARAMS = 2000;
 
@@ -24,8 +24,7 @@ class HistoryQuery {
   @IsIn(Object.keys(RANGES))
   readonly range: keyof typeof RANGES = '1h';
 
-  @IsString()
-  @IsOptional()
+  @OptionalText()
   readonly type?: string;
 }
 

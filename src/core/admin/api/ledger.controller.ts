@@ -1,11 +1,11 @@
 import { Body, NotFoundException, Param, Query } from '@nestjs/common';
-import { IsIn, IsOptional, IsString } from 'class-validator';
+import { IsString } from 'class-validator';
 import { type Failure, type FailureFilter, FailureStore, type FailureSummary } from '../../batches/failure.store.js';
 import { timeOf } from '../../maintenance/task.board.js';
 import { MAX_FAILURES } from '../../runtime/duration.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, LedgerQueue, LedgerRow, LedgerState, Page } from '../api.types.js';
-import { Act, cursorOf, IdPath, Look, pageOf, PageQuery } from './core-route.js';
+import { Act, cursorOf, IdPath, Look, OptionalText, pageOf, PageQuery } from './core-route.js';
 
 const IN_STATE: Record<LedgerState, FailureFilter> = {
   failing: { state: 'failing', maxFailures: MAX_FAILURES - 1 },
@@ -15,12 +15,10 @@ const IN_STATE: Record<LedgerState, FailureFilter> = {
 };
 
 class LedgerQuery extends PageQuery {
-  @IsString()
-  @IsOptional()
+  @OptionalText()
   readonly queue?: string;
 
-  @IsIn(Object.keys(IN_STATE))
-  @IsOptional()
+  @OptionalText(Object.keys(IN_STATE))
   readonly state?: LedgerState;
 }
 
@@ -28,8 +26,7 @@ class QueueRetry {
   @IsString()
   readonly queue!: string;
 
-  @IsIn(Object.keys(IN_STATE))
-  @IsOptional()
+  @OptionalText(Object.keys(IN_STATE))
   readonly state?: LedgerState;
 }
 

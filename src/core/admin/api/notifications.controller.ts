@@ -1,15 +1,14 @@
 import { Body, NotFoundException, Param, Query } from '@nestjs/common';
-import { IsIn, IsInt, IsOptional, Max, Min } from 'class-validator';
+import { IsInt, Max, Min } from 'class-validator';
 import { COUNT_CAP } from '../../maintenance/queue.board.js';
 import { timeOf } from '../../maintenance/task.board.js';
 import { NotificationStore, type StoredNotification } from '../../notifications/notification.store.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, Count, NotificationPage, NotificationView } from '../api.types.js';
-import { Act, cursorOf, IdPath, Look, pageOf, PageQuery } from './core-route.js';
+import { Act, cursorOf, IdPath, Look, OptionalText, pageOf, PageQuery } from './core-route.js';
 
 class NotificationQuery extends PageQuery {
-  @IsIn(['true', 'false'])
-  @IsOptional()
+  @OptionalText(['true', 'false'])
   readonly unread?: string;
 }
 

@@ -1,6 +1,5 @@
 import { Header, Injectable, Query, Req } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { IsOptional, IsString } from 'class-validator';
 import { Registry } from 'prom-client';
 import { FailureStore, type FailureSummary } from '../../batches/failure.store.js';
 import { actorOf, type HttpRequest } from '../../http/request.js';
@@ -16,7 +15,7 @@ import { AdminController } from '../admin-controller.decorator.js';
 import { READER } from '../admin.guard.js';
 import type { AuditEntry, Me, Overview, Page, WorkerView } from '../api.types.js';
 import { openApiDocument } from '../openapi/open-api.js';
-import { cursorOf, Look, pageOf, PageQuery } from './core-route.js';
+import { cursorOf, Look, OptionalText, pageOf, PageQuery } from './core-route.js';
 import { ledgerQueue } from './ledger.controller.js';
 import { unreadIn } from './notifications.controller.js';
 
@@ -87,8 +86,7 @@ function sum<T>(items: readonly T[], amountOf: (item: T) => number): number {
 }
 
 class AuditQuery extends PageQuery {
-  @IsString()
-  @IsOptional()
+  @OptionalText()
   readonly actor?: string;
 }
 
@@ -122,8 +120,7 @@ export class StatusController {
   @Look('audit', 'Page<AuditEntry>', 'Who took which action, newest first')
   async audit(@Query() query: AuditQuery): Promise<Page<AuditEntry>> {
     const entries = await this.auditStore.list({ actor: query.actor, before: cursorOf(query) }, query.limit + 1);
-    const views = entries.map((entry) => ({ ...entry, at: entry.at.toISOString() }));
-    return pageOf(views, query.limit, ({ id }) => id);
+    return pageOf(entries, query.limit, ({ id }) => id);
   }
 
   @Look('metrics', 'text', 'Metrics for Prometheus')

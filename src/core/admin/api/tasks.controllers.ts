@@ -1,5 +1,5 @@
 import { BadRequestException, Body, ConflictException, NotFoundException, Param, Query, Req } from '@nestjs/common';
-import { IsIn, IsObject, IsOptional, IsString, MinLength } from 'class-validator';
+import { IsObject, IsOptional, IsString, MinLength } from 'class-validator';
 import { throwIfBusy } from '../../cron/cron.endpoints.js';
 import { RUN_STATUSES, RunStore } from '../../cron/run.store.js';
 import { TaskStateStore } from '../../cron/task-state.store.js';
@@ -12,7 +12,7 @@ import { runView, TaskBoard } from '../../maintenance/task.board.js';
 import { shortMessageOf } from '../../runtime/errors.js';
 import { AdminController } from '../admin-controller.decorator.js';
 import type { Changed, LockView, Page, RunNowAnswer, RunStatus, RunView, TaskView, Timeline } from '../api.types.js';
-import { Act, cursorOf, IdPath, LimitQuery, Look, pageOf, PageQuery } from './core-route.js';
+import { Act, cursorOf, IdPath, LimitQuery, Look, OptionalText, pageOf, PageQuery } from './core-route.js';
 
 class NamedTask {
   @IsString()
@@ -84,12 +84,10 @@ export class TasksController {
 
 class RunQuery extends PageQuery {
   @MinLength(1)
-  @IsString()
-  @IsOptional()
+  @OptionalText()
   readonly task?: string;
 
-  @IsIn(RUN_STATUSES)
-  @IsOptional()
+  @OptionalText(RUN_STATUSES)
   readonly status?: RunStatus;
 }
 
@@ -114,8 +112,7 @@ export class RunsController {
 }
 
 class LockQuery extends LimitQuery {
-  @IsString()
-  @IsOptional()
+  @OptionalText()
   readonly cursor?: string;
 }
 

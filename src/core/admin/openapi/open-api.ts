@@ -1,21 +1,12 @@
 import { RequestMethod, type Type } from '@nestjs/common';
-import { HTTP_CODE_METADATA, METHOD_METADATA, PATH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
+import { HTTP_CODE_METADATA, PATH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import { type DiscoveryService, MetadataScanner } from '@nestjs/core';
-import { routeKindOf } from '../../http/own-routes.js';
+import type { DiscoveryService } from '@nestjs/core';
+import type { RouteDefinition } from '@nestjs/core/router/paths-explorer.js';
+import { routeKindOf, routesIn } from '../../http/own-routes.js';
 import { type Field, fieldsOf } from '../../runtime/validation.js';
 import { coreRouteOf } from '../api/core-route.js';
 import { ANSWER_SCHEMAS } from './answer-schemas.js';
-
-interface Route {
-  readonly id: string;
-  readonly controller: Type;
-  readonly name: string;
-  readonly handler: object;
-  readonly method: string;
-  /** From `admin.path` on, with parameters as Nest writes them. */
-  readonly path: string;
-}
 
 type RouteArguments = Record<string, { index: number; data?: string }>;
 
@@ -39,9 +30,19 @@ export function openApiDocument(discovery: DiscoveryService, adminPath: string):
   const base = adminPath.split('/');
   const paths: Record<string, Record<string, object>> = {};
   const controllers = discovery.getControllers().map(({ metatype }) => metatype as Type);
-  for (const route of controllers.filter((it) => routeKindOf(it) === 'admin').flatMap(routesOf)) {
-    const tag = route.path.split('/')[base.length + 1];
-    (paths[route.path.replace(PATH_PARAMETER, '{$1}')] ??= {})[route.method.toLowerCase()] = operationOf(route, tag);
+  for (const controller of controllers.filter((it) => routeKindOf(it) === 'admin')) {
+    const own = Reflect.getMetadata(PATH_METADATA, controller) as string;
+    for (const route of routesIn(controller)) {
+      for (const [index, below] of route.path.entries()) {
+        const segments = `${own}/${below}`.split('/').filter(Boolean);
+        const path = `/${segments.join('/')}`;
+        (paths[path.replace(PATH_PARAMETER, '{$1}')] ??= {})[RequestMethod[route.requestMethod].toLowerCase()] = {
+          operationId: `${controller.name}_${route.methodName}${index || ''}`,
+          tags: [segments[base.length]],
+          ...operationOf(controller, route, path),
+        };
+      }
+    }
   }
   return {
     openapi: '3.1.0',
@@ -54,26 +55,13 @@ export function openApiDocument(discovery: DiscoveryService, adminPath: string):
   };
 }
 
-function routesOf(controller: Type): Route[] {
-  const prototype = controller.prototype as Record<string, object>;
-  const base = Reflect.getMetadata(PATH_METADATA, controller) as string;
-  return new MetadataScanner().getAllMethodNames(prototype).flatMap((name) => {
-    const handler = prototype[name] as object;
-    const paths = Reflect.getMetadata(PATH_METADATA, handler) as string | string[] | undefined;
-    const method = RequestMethod[Reflect.getMetadata(METHOD_METADATA, handler) as RequestMethod];
-    return [paths ?? []].flat().map((own, index) => {
-      const path = `/${`${base}/${own}`.split('/').filter(Boolean).join('/')}`;
-      return { id: `${controller.name}_${name}${index || ''}`, controller, name, handler, method, path };
-    });
-  });
-}
-
-function operationOf({ id, controller, name, handler, method, path }: Route, tag: string | undefined): object {
+function operationOf(controller: Type, route: RouteDefinition, path: string): object {
+  const { methodName, requestMethod, targetCallback: handler } = route;
   const core = coreRouteOf(handler);
-  const query = inputOf(controller, name, RouteParamtypes.QUERY) ?? [];
-  const body = inputOf(controller, name, RouteParamtypes.BODY);
-  const status =
-    (Reflect.getMetadata(HTTP_CODE_METADATA, handler) as number | undefined) ?? (method === 'POST' ? 201 : 200);
+  const query = inputOf(controller, methodName, RouteParamtypes.QUERY) ?? [];
+  const body = inputOf(controller, methodName, RouteParamtypes.BODY);
+  const usualStatus = requestMethod === RequestMethod.POST ? 201 : 200;
+  const status = (Reflect.getMetadata(HTTP_CODE_METADATA, handler) as number | undefined) ?? usualStatus;
   const inPath = [...path.matchAll(PATH_PARAMETER)].map(([, name]) => ({
     name,
     in: 'path',
@@ -87,9 +75,7 @@ function operationOf({ id, controller, name, handler, method, path }: Route, tag
     schema: fieldSchema(field),
   }));
   return {
-    operationId: id,
     summary: core?.summary,
-    tags: [tag],
     parameters: [...inPath, ...inQuery],
     requestBody: body && { required: body.some(({ required }) => required), content: json(bodySchema(body)) },
     responses: {
