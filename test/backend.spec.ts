@@ -1,9 +1,16 @@
-import { DiscoveryService } from '@nestjs/core';
 import { DataSource } from 'typeorm';
-import { CronTokenGuard } from '../src/core/index.js';
 import { domainModules } from '../src/modules/index.js';
+import { BackendSettings } from '../src/settings/backend.settings.js';
+import { readSettings } from '../src/settings/read-settings.js';
 import { createSite, spawnBackend, startBackend } from './support/backend.js';
 import { createDatabase, startDatabaseServer, waitFor } from './support/index.js';
+
+let server: Awaited<ReturnType<typeof startDatabaseServer>>;
+
+beforeAll(async () => {
+  const args = ['--loose-innodb-snapshot-isolation=ON', '--innodb-flush-log-at-trx-commit=2', '--skip-log-bin'];
+  server = await startDatabaseServer({ args });
+});
 
 describe('orloj migrate', () => {
   it('runs each migration once when three instances start together', async () => {
@@ -20,7 +27,6 @@ describe('orloj migrate', () => {
 
 describe('orloj serve', () => {
   it('reports its health through a database outage, logs JSON in production, and ends cleanly on SIGTERM', async () => {
-    const server = await startDatabaseServer();
     const database = await createDatabase(server);
     const backend = await spawnBackend({ database, env: { NODE_ENV: 'production', SCHEDULES: 'on', WORKER: 'on' } });
     const health = async () => {
@@ -44,16 +50,14 @@ describe('orloj serve', () => {
   it('names the setting that keeps it from starting, and shows no password', async () => {
     const site = await createSite();
     const unreachable = `mysql://shop:secret@localhost/shop?socketPath=${site.dataDir}/none.sock`;
+    const invalid = { PORT: 'eighty', TIME_ZONE: 'Prague', DATABASE_URL: '' };
 
-    const invalid = await site.runCommand(['serve'], { PORT: 'eighty', TIME_ZONE: 'Prague', DATABASE_URL: '' });
-    const invalidInModule = await site.runCommand(['serve'], { BAZAAR_BATCH_SIZE: 'ten' });
+    expect(() => readSettings(BackendSettings, invalid)).toThrow(/DATABASE_URL.*PORT.*TIME_ZONE/);
+    await expect(startBackend({ env: { BAZAAR_BATCH_SIZE: 'ten' } })).rejects.toThrow('BAZAAR_BATCH_SIZE');
     const unconnected = await site.runCommand(['serve'], { DATABASE_URL: unreachable });
-
-    expect(invalid).toMatchObject({ code: 1, stderr: expect.stringMatching(/DATABASE_URL.*PORT.*TIME_ZONE/) });
-    expect(invalidInModule).toMatchObject({ code: 1, stderr: expect.stringMatching(/^error: .*BAZAAR_BATCH_SIZE/m) });
     expect(unconnected).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/Cannot connect.*DATABASE_URL.*ENOENT/),
+      stderr: expect.stringMatching(/^error: Cannot connect.*DATABASE_URL.*ENOENT/m),
     });
     expect(unconnected.output).not.toContain('secret');
   });
@@ -61,7 +65,6 @@ describe('orloj serve', () => {
 
 describe("the backend's connections", () => {
   it("lock the latest row, under newer MariaDB's snapshot isolation too", async () => {
-    const server = await startDatabaseServer({ args: ['--loose-innodb-snapshot-isolation=ON'] });
     const backend = await startBackend({ database: await createDatabase(server) });
     await backend.database.query('CREATE TABLE stock AS SELECT 1 AS pieces');
 
@@ -72,25 +75,5 @@ describe("the backend's connections", () => {
     });
 
     expect(locked).toEqual([{ pieces: 2 }]);
-  });
-});
-
-describe("the backend's cron controllers", () => {
-  it('inject managers only, so that admin routes and tests reach the same logic', async () => {
-    const controllers = (await startBackend())
-      .get(DiscoveryService)
-      .getControllers()
-      .map(({ metatype }) => metatype!)
-      .filter((controller) => Reflect.getMetadata('__guards__', controller)?.includes(CronTokenGuard));
-
-    const injections = controllers.flatMap((controller) =>
-      [
-        ...(Reflect.getMetadata('design:paramtypes', controller) ?? []),
-        ...(Reflect.getMetadata('self:properties_metadata', controller) ?? []).map(({ type }: any) => type),
-      ].map((dependency) => `${controller.name}: ${dependency.name}`),
-    );
-
-    expect(injections).toContain('RateCron: RateManager');
-    expect(injections.filter((injection) => !/: (?!EntityManager)\w+Manager$/.test(injection))).toEqual([]);
   });
 });

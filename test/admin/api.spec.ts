@@ -22,18 +22,9 @@ const TYPE = 'shop/send-mail';
 describe('the admin API', () => {
   let shop: Shop;
   const lastAction = async () => (await shop.look('audit?limit=1')).items[0];
-  const queue = async () => (await shop.look('queues'))[0];
 
   beforeAll(async () => {
     shop = await startShop({ controllers: [AccountsAdmin] });
-  });
-
-  it('finds nothing wrong with a new site', async () => {
-    expect(await shop.look('overview')).toMatchObject({ ok: true, totals: { tasks: 4, workers: 0 } });
-    expect(await shop.look('tasks/one?task=shop/sync')).toMatchObject({
-      state: 'new',
-      schedule: { words: 'Every 10 minutes' },
-    });
   });
 
   it('tells the reader that it may not act', async () => {
@@ -173,47 +164,8 @@ describe('the admin API', () => {
     await shop.admin.get(`/admin/jobs/${id}`).expect(404);
   });
 
-  it('says when a count is capped or sampled, and charts depth and throughput', async () => {
-    const jobs = shop.get(JobQueueGroup);
-    await jobs.push(SendMail, { to: 'first' }, { priority: -5 });
-    shop.get(Clock).advance('2m');
-    await jobs.push(
-      SendMail,
-      Array.from({ length: 1200 }, () => ({ to: 'many' })),
-    );
-    expect((await queue()).counts.ready).toEqual({ value: 1000, capped: true, sampledAt: null });
-    expect((await queue()).delayMs).toBeGreaterThanOrEqual(120_000);
-
-    await shop.get(Monitor).watchQueues();
-    await shop.get(Monitor).writeCounts();
-    expect((await queue()).counts.ready).toEqual({ value: 1201, capped: false, sampledAt: expect.any(String) });
-    for (const query of ['', `range=7d&type=${TYPE}`]) {
-      const { points } = await shop.look(`queues/history?${query}`);
-      expect(points[0].depth).toBeNull();
-      expect(points).toContainEqual(expect.objectContaining({ depth: 1201 }));
-      expect(points.filter(({ failed }: any) => failed)).toMatchObject([{ failed: 1, done: 0 }]);
-    }
-  });
-
-  it('gives Prometheus runs, last successes, queues and parked items', async () => {
-    const { text, type } = await shop.http.get('/admin/metrics').auth(ADMIN.readToken, { type: 'bearer' }).expect(200);
-    expect(type).toBe('text/plain');
-    expect(text.split('\n')).toEqual(
-      expect.arrayContaining([
-        'orloj_task_runs_total{task="shop/purge",outcome="ok"} 2',
-        'orloj_task_runs_total{task="shop/purge",outcome="error"} 0',
-        'orloj_task_duration_seconds_count{task="shop/purge"} 2',
-        expect.stringMatching(/^orloj_task_seconds_since_success{task="shop\/sync"} \d{3}/),
-        `orloj_queue_jobs{type="${TYPE}",state="ready"} 1201`,
-        expect.stringMatching(/^orloj_queue_oldest_ready_seconds{.*} \d{3}/),
-        `orloj_job_runs_total{type="${TYPE}",outcome="abandoned"} 1`,
-        'orloj_parked_items{queue="invoices",state="exhausted"} 1',
-      ]),
-    );
-    expect(await shop.act('queues/discard', { type: TYPE, state: 'ready' })).toEqual({ changed: 1201 });
-  });
-
   it('marks as read only the notifications that the person has seen', async () => {
+    await shop.get(Notifications).send({ type: 'EARLY', message: 'Was on the page.' });
     const [seen] = (await shop.look('notifications')).items;
     await shop.get(Notifications).send({ type: 'LATE', message: 'Came meanwhile.' });
     await shop.act('notifications/read', { upTo: seen.id });
@@ -224,6 +176,62 @@ describe('the admin API', () => {
     await shop.act(`notifications/${seen.id}/unread`);
     expect((await shop.look('overview')).unreadNotifications.value).toBe(2);
   });
+});
+
+it('shows a site from new to backed up: counts that are capped or sampled, charts and Prometheus', async () => {
+  const shop = await startShop();
+  const queue = async () => (await shop.look('queues'))[0];
+  expect(await shop.look('overview')).toMatchObject({ ok: true, totals: { tasks: 4, workers: 0 } });
+  expect(await shop.look('tasks/one?task=shop/sync')).toMatchObject({
+    state: 'new',
+    schedule: { words: 'Every 10 minutes' },
+  });
+
+  for (const task of ['shop/sync', 'shop/purge', 'shop/purge']) await shop.act('tasks/run', { task });
+  for (let failure = 0; failure < 5; failure++)
+    await shop.get(CronFailureManager).recordFailure('invoices', 1, new Error('Down.'));
+  const jobs = shop.get(JobQueueGroup);
+  await jobs.push(SendMail, { to: 'nobody' });
+  await shop.get(JobRunner).run();
+  await jobs.push(SendMail, { to: 'first' }, { priority: -5 });
+  shop.get(Clock).advance('2m');
+  await jobs.push(
+    SendMail,
+    Array.from({ length: 1200 }, () => ({ to: 'many' })),
+  );
+  expect((await queue()).counts.ready).toEqual({ value: 1000, capped: true, sampledAt: null });
+  expect((await queue()).delayMs).toBeGreaterThanOrEqual(120_000);
+
+  await shop.get(Monitor).watchQueues();
+  await shop.get(Monitor).writeCounts();
+  expect((await queue()).counts.ready).toEqual({ value: 1201, capped: false, sampledAt: expect.any(String) });
+  for (const query of ['', `range=7d&type=${TYPE}`]) {
+    const { points } = await shop.look(`queues/history?${query}`);
+    expect(points[0].depth).toBeNull();
+    expect(points).toContainEqual(expect.objectContaining({ depth: 1201 }));
+    expect(points.filter(({ failed }: any) => failed)).toMatchObject([{ failed: 1, done: 0 }]);
+  }
+
+  const { text, type } = await shop.http.get('/admin/metrics').auth(ADMIN.readToken, { type: 'bearer' }).expect(200);
+  expect(type).toBe('text/plain');
+  expect(text.split('\n')).toEqual(
+    expect.arrayContaining([
+      'orloj_task_runs_total{task="shop/purge",outcome="ok"} 1',
+      'orloj_task_runs_total{task="shop/purge",outcome="skipped"} 1',
+      'orloj_task_runs_total{task="shop/purge",outcome="error"} 0',
+      'orloj_task_duration_seconds_count{task="shop/purge"} 1',
+      expect.stringMatching(/^orloj_task_seconds_since_success{task="shop\/sync"} \d{3}/),
+      `orloj_queue_jobs{type="${TYPE}",state="ready"} 1201`,
+      expect.stringMatching(/^orloj_queue_oldest_ready_seconds{.*} \d{3}/),
+      `orloj_job_runs_total{type="${TYPE}",outcome="abandoned"} 1`,
+      'orloj_parked_items{queue="invoices",state="exhausted"} 1',
+      'orloj_task_paused{task="shop/sync"} 0',
+      'orloj_lock_layer_up{layer="table"} 1',
+      'orloj_notifications_unread 1',
+      'orloj_webhook_deliveries{state="pending"} 0',
+    ]),
+  );
+  expect(await shop.act('queues/discard', { type: TYPE, state: 'ready' })).toEqual({ changed: 1201 });
 });
 
 it('has no admin route without the admin option, and leaves those paths to the host', async () => {

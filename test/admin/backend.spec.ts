@@ -1,6 +1,8 @@
+import { DiscoveryService } from '@nestjs/core';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { taskManual } from '../../src/core/cli/cron.commands.js';
 import { TaskRegistry } from '../../src/core/cron/task.registry.js';
+import { CronTokenGuard } from '../../src/core/index.js';
 import { ADMIN_TOKEN, CRON_TOKEN, startBackend } from '../support/backend.js';
 import type { TestBackend } from '../support/backend.js';
 import { answerSchemasSource } from './answer-schemas.js';
@@ -79,6 +81,26 @@ describe('every admin route in the router', () => {
       required: false,
       schema: { type: 'number', minimum: 1, maximum: 200, default: 50 },
     });
+  });
+});
+
+describe("the backend's cron controllers", () => {
+  it('inject managers only, so that admin routes and tests reach the same logic', () => {
+    const controllers = backend
+      .get(DiscoveryService)
+      .getControllers()
+      .map(({ metatype }) => metatype!)
+      .filter((controller) => Reflect.getMetadata('__guards__', controller)?.includes(CronTokenGuard));
+
+    const injections = controllers.flatMap((controller) =>
+      [
+        ...(Reflect.getMetadata('design:paramtypes', controller) ?? []),
+        ...(Reflect.getMetadata('self:properties_metadata', controller) ?? []).map(({ type }: any) => type),
+      ].map((dependency) => `${controller.name}: ${dependency.name}`),
+    );
+
+    expect(injections).toContain('RateCron: RateManager');
+    expect(injections.filter((injection) => !/: (?!EntityManager)\w+Manager$/.test(injection))).toEqual([]);
   });
 });
 
