@@ -50,35 +50,6 @@ describe('cron on several processes', () => {
     expect((await runs('test/guarded'))[0].status).toBe('interrupted');
   });
 
-  it('keeps others out when the lock connection is killed, and takes the named lock again', async () => {
-    const [holder, other] = await Promise.all([cluster.start({ HOLD: 'on' }), cluster.start()]);
-    const answer = holder.cron('guarded');
-    await holder.process.waitForLine('holding');
-    const connection = async () =>
-      (await cluster.database.query('SELECT connection_id FROM orloj_cron_locks'))[0].connection_id;
-    const first = await connection();
-
-    await cluster.database.query(`KILL ${first}`);
-    expect(await other.cron('guarded')).toEqual({ status: 'skipped', reason: 'already_running' });
-    await waitFor(async () => ![first, null].includes(await connection()));
-    holder.process.signal('SIGUSR2');
-    expect(await answer).toEqual({ status: 'ok' });
-  });
-
-  it('runs under the named lock alone when the locks table is dropped', async () => {
-    const [holder, other] = await Promise.all([cluster.start({ HOLD: 'on' }), cluster.start()]);
-    const answer = holder.cron('guarded');
-    await holder.process.waitForLine('holding');
-    await cluster.database.query('DROP TABLE orloj_cron_locks');
-
-    expect(await other.cron('guarded')).toEqual({ status: 'skipped', reason: 'already_running' });
-    holder.process.signal('SIGUSR2');
-    expect(await answer).toEqual({ status: 'ok' });
-    expect([await other.cron('guarded'), await other.cron('guarded')]).toEqual([{ status: 'ok' }, { status: 'ok' }]);
-    expect(await cluster.notes('guarded')).toHaveLength(3);
-    expect(other.process.output).toContain('The locks table fails');
-  });
-
   it.each(['SIGTERM', 'SIGKILL'] as const)('makes up, once, a monthly run that %s interrupted', async (signal) => {
     const first = await cluster.start({ SCHEDULES: 'on', HOLD: 'on' });
     await waitFor(async () => (await cluster.notes('tick')).length > 0);

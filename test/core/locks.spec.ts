@@ -15,14 +15,20 @@ import { gate, startHostApp } from '../support/host-app.js';
 import type { HostApp } from '../support/host-app.js';
 import { waitFor } from '../support/index.js';
 
+let work: () => unknown;
+
 @CronController('a')
 class Tasks {
   @CronAction('strict', { schedule: 'manual' }) strict() {}
   @CronAction('open', { schedule: 'manual', failOpen: true }) open() {}
+  @CronAction('guarded', { schedule: 'manual', atMostEvery: '20h', ttl: '2s' }) guarded() {
+    return work();
+  }
 }
 
 describe('locks', () => {
   let host: HostApp;
+  let other: HostApp;
   let locks: CronLockManager;
   /** As another instance sees them. */
   let others: CronLockManager;
@@ -32,10 +38,20 @@ describe('locks', () => {
   const transaction = (work: () => unknown) => host.get(UnitOfWork).transaction(work);
   const operate = (work: () => unknown) => host.get(Operations).run({ source: 'command', actor: 'test' }, work);
 
+  /** Starts a task that stops inside its transaction. */
+  async function holdRun() {
+    const [started, finish] = [gate(), gate()];
+    work = () => transaction(() => write().then(() => (started.open(), finish.opened)));
+    const answer = host.cron('a/guarded').then(({ body }) => body);
+    await started.opened;
+    return { finish: () => (finish.open(), answer) };
+  }
+
   beforeEach(async () => {
     host = await startHostApp({ entities: [Note], controllers: [Tasks], poolSize: 5 });
     locks = host.get(CronLockManager);
-    others = (await startHostApp({ database: host.database })).get(CronLockManager);
+    other = await startHostApp({ database: host.database, entities: [Note], controllers: [Tasks] });
+    others = other.get(CronLockManager);
   });
 
   it('has one holder, in this process or another, and a stale handle cannot touch the next', async () => {
@@ -97,13 +113,13 @@ describe('locks', () => {
     ['acquire', (work) => operate(async () => work((await locks.acquire('x'))!.signal))],
   ])('refuses the commit of a holder by %s that has lost the lock', async (_how, underLock) => {
     let signal!: AbortSignal;
-    const work = (given: AbortSignal) =>
+    const task = (given: AbortSignal) =>
       transaction(async () => {
         signal = given;
         await write();
         await host.database.query("UPDATE orloj_cron_locks SET owner = 'rival'");
       });
-    await expect(underLock(work)).rejects.toThrow(/The lock x is lost/);
+    await expect(underLock(task)).rejects.toThrow(/The lock x is lost/);
     expect([signal.aborted, await notes(), await rows()]).toMatchObject([true, [], [{ owner: 'rival' }]]);
   });
 
@@ -129,11 +145,36 @@ describe('locks', () => {
     await waitFor(() => others.acquire('x'));
   });
 
+  it('keeps others out when the lock connection is killed, and takes the named lock again', async () => {
+    const { finish } = await holdRun();
+    const connection = async () => (await rows())[0].connection_id;
+    const first = await connection();
+
+    await host.database.query(`KILL ${first}`);
+    await other.cron('a/guarded').expect(200, { status: 'skipped', reason: 'already_running' });
+    await waitFor(async () => ![first, null].includes(await connection()));
+    expect(await finish()).toEqual({ status: 'ok' });
+  });
+
+  it('runs under the named lock alone when the locks table is dropped, and guards let it through', async () => {
+    const { finish } = await holdRun();
+    await host.database.query('DROP TABLE orloj_cron_locks');
+
+    await other.cron('a/guarded').expect(200, { status: 'skipped', reason: 'already_running' });
+    expect(await finish()).toEqual({ status: 'ok' });
+    const insert = () => other.get(DataSource).manager.insert(Note, { text: 'b' });
+    work = async () => void (await other.get(UnitOfWork).transaction(insert));
+    await other.cron('a/guarded').expect(200, { status: 'ok' });
+    await other.cron('a/guarded').expect(200, { status: 'ok' });
+    expect(await notes()).toHaveLength(3);
+    expect(other.logs).toContainEqual(expect.stringContaining('The locks table fails'));
+  });
+
   it('holds 50 locks at once on a pool of 5', async () => {
     const allHeld = gate();
     let holders = 0;
-    const work = () => (++holders === 50 && allHeld.open(), allHeld.opened.then(() => transaction(write)));
-    await Promise.all(Array.from({ length: 50 }, (_, index) => locks.withLock(`task.${index}`, work)));
+    const task = () => (++holders === 50 && allHeld.open(), allHeld.opened.then(() => transaction(write)));
+    await Promise.all(Array.from({ length: 50 }, (_, index) => locks.withLock(`task.${index}`, task)));
     expect(await notes()).toHaveLength(50);
   });
 

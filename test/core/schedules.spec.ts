@@ -3,7 +3,7 @@ import { NamedLocks } from '../../src/core/database/connections.js';
 import { RunStore } from '../../src/core/cron/run.store.js';
 import { Scheduler } from '../../src/core/cron/scheduler.js';
 import { TaskStateStore } from '../../src/core/cron/task-state.store.js';
-import { Clock, CronAction, CronController } from '../../src/core/index.js';
+import { Clock, CronAction, CronController, CronLockManager } from '../../src/core/index.js';
 import type { CronRun } from '../../src/core/index.js';
 import { Shutdown } from '../../src/core/runtime/shutdown.js';
 import { gate, startHostApp } from '../support/host-app.js';
@@ -121,6 +121,23 @@ describe('schedules, stepped by hand', () => {
     expect(ran).toEqual(['schedule 01-02T06:00']);
     expect(await host.database.query('SELECT task FROM orloj_cron_claims')).toEqual([]);
     expect(await host.database.query('SELECT name FROM orloj_cron_tasks WHERE last_success_at IS NULL')).toEqual([]);
+  });
+
+  it('does not run a time that was made up while its claimer stood still before the lock', async () => {
+    const other = await startHostApp({ database: host.database, controllers: [controllerWith('0 6 * * *')] });
+    await stepAt('01-02T05:00', other);
+    const [locks, thaw] = [host.get(CronLockManager), gate()];
+    const take = locks.take.bind(locks);
+    locks.take = (...args) => thaw.opened.then(() => take(...args));
+    work = () => Promise.reject(new Error('No paper.'));
+
+    const frozen = stepAt('01-02T06:00:01');
+    await waitFor(async () => (await host.database.query('SELECT task FROM orloj_cron_claims')).length === 2);
+    await stepAt('01-02T06:00:10', other);
+    thaw.open();
+    await frozen;
+
+    expect([ran, await statuses('perishable')]).toEqual([['catch-up 01-02T06:00'], ['missed']]);
   });
 
   it('counts no failure as a success, and leaves no lock behind', async () => {
