@@ -10,7 +10,7 @@ import { PATH_METADATA } from '@nestjs/common/constants.js';
 import { DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { Scheduler } from './cron/scheduler.js';
 import { CRON_ACTION, CRON_CONTROLLER, LOCKED, ROUTE_ACTIONS, ROUTE_LOCK } from './cron/task.metadata.js';
-import { JobsLifecycle } from './jobs/jobs.lifecycle.js';
+import { JobRunner } from './jobs/job.runner.js';
 import { Monitor } from './maintenance/monitor.js';
 import { Settings } from './options.js';
 import { Shutdown } from './runtime/shutdown.js';
@@ -85,7 +85,7 @@ function warnUnlessSigtermIsHandled(): void {
 export class WorkWindowModule implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     private readonly cron: Scheduler,
-    private readonly jobs: JobsLifecycle,
+    private readonly jobs: JobRunner,
     private readonly monitor: Monitor,
     private readonly shutdown: Shutdown,
     modules: ModulesContainer,

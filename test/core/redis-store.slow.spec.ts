@@ -230,7 +230,7 @@ describe('the Redis store', () => {
     await waitFor(() => logs.some((line) => line.includes('maxmemory-policy allkeys-lru')));
   });
 
-  it('refuses to start without its URL or its packages, which no other app needs', async () => {
+  it('refuses to start without its URL or its packages, which no other app needs, nor its code', async () => {
     await expect(start({ orloj: {} })).rejects.toThrow(/Job quick: .*jobs\.redisUrl/);
     await expect(start({ orloj: { jobs: { redisUrl: 'localhost:6379' } } })).rejects.toThrow(/must be a URL/);
 
@@ -241,7 +241,7 @@ describe('the Redis store', () => {
       code: 1,
       stderr: expect.stringMatching(/Job quick: .*npm install bullmq@6 ioredis@6/),
     });
-    const backend = await createSite({ env: { REDIS_URL: redis.url, ...without } });
+    const backend = await createSite({ env: { REDIS_URL: redis.url, ...without, WITHOUT_REDIS_FOLDER: '1' } });
     await backend.runCommand(['migrate']);
     expect(await backend.runCommand(args)).toMatchObject({ code: 0 });
   });

@@ -1,61 +1,10 @@
 import { Injectable, type Type } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { Transactions } from '../database/transactions/transactions.js';
-import {
-  JOB_STATES,
-  type JobCounts,
-  type JobState,
-  type NewJob,
-  parentJob,
-  type QueueStore,
-  type StoredJob,
-} from './job.js';
+import type { JobType } from './job-type.js';
+import { JOB_STATES, type JobCounts, type JobFilter, type JobState, type NewJob, type StoredJob } from './job.js';
 import { JobRegistry } from './job.registry.js';
-import { JobWriter } from './job.writer.js';
-import { LazyJobs } from './lazy-jobs.js';
-import { type JobPlacement, newJobs } from './new-job.js';
+import { type JobPlacement, newJobs, Push } from './push.js';
 import { Queues } from './queues.js';
-
-/** The jobs of one type. */
-export class JobQueue {
-  constructor(
-    readonly type: string,
-    private readonly store: QueueStore,
-    private readonly transactions: Transactions,
-  ) {}
-
-  /** The number of jobs that wait, ready or delayed. */
-  async getSize(): Promise<number> {
-    return (await this.count('ready')) + (await this.count('delayed'));
-  }
-
-  async getCounts(): Promise<JobCounts> {
-    const counts: Partial<JobCounts> = {};
-    for (const state of JOB_STATES) counts[state] = await this.count(state);
-    return counts as JobCounts;
-  }
-
-  list(state: JobState, limit: number = 50, offset: number = 0): Promise<StoredJob[]> {
-    return this.store.list({ type: this.type, state }, { limit, offset });
-  }
-
-  /** Gives the abandoned jobs their attempts again, and answers their number. */
-  async retryAbandoned(): Promise<number> {
-    return this.store.retry({ type: this.type, state: 'abandoned' }, this.transactions.ofCaller());
-  }
-
-  /** Removes every job that is not running, and answers their number. */
-  async empty(): Promise<number> {
-    const transaction = this.transactions.ofCaller();
-    let removed = 0;
-    for (const state of JOB_STATES) removed += await this.store.discard({ type: this.type, state }, transaction);
-    return removed;
-  }
-
-  private count(state: JobState): Promise<number> {
-    return this.store.count({ type: this.type, state });
-  }
-}
 
 export interface PushOptions extends JobPlacement {
   /** The manager of the transaction to store the job in. Default: the transaction around the call, if there is one. */
@@ -67,10 +16,8 @@ export interface PushOptions extends JobPlacement {
 export class JobQueueGroup {
   constructor(
     private readonly registry: JobRegistry,
-    private readonly writer: JobWriter,
-    private readonly lazy: LazyJobs,
-    private readonly stores: Queues,
-    private readonly transactions: Transactions,
+    private readonly pusher: Push,
+    private readonly queues: Queues,
   ) {}
 
   /** Stores jobs in the caller's transaction, so that they exist if and only if it commits. Answers their ids. */
@@ -78,7 +25,7 @@ export class JobQueueGroup {
   push<P extends object>(job: Type<P>, params: NoInfer<P>, options?: PushOptions): Promise<number>;
   async push(job: Type<object>, params: object, options: PushOptions = {}): Promise<number | number[] | undefined> {
     const jobs = this.prepare(job, params, options);
-    const ids = await this.writer.write(jobs, this.transactions.ofCaller(options.manager));
+    const ids = await this.pusher.now(jobs, this.queues.joinCaller(options.manager));
     return Array.isArray(params) ? ids : ids[0];
   }
 
@@ -88,22 +35,23 @@ export class JobQueueGroup {
     params: NoInfer<P> | readonly NoInfer<P>[],
     placement: JobPlacement = {},
   ): void {
-    this.lazy.add(this.prepare(job, params, placement));
+    this.pusher.lazily(this.prepare(job, params, placement));
   }
 
   /** Runs the job's handler as a deferred update. It becomes a stored job if it fails, or if too many updates wait. */
   defer<P extends object>(job: Type<P>, params: NoInfer<P>): void {
-    for (const prepared of this.prepare(job, params, {})) this.lazy.defer(prepared);
+    for (const prepared of this.prepare(job, params, {})) this.pusher.ifItFails(prepared);
   }
 
   get(job: Type<object> | string): JobQueue {
-    const type = typeof job === 'string' ? job : this.registry.typeOf(job);
-    return new JobQueue(typeof type === 'string' ? type : type.name, this.stores.of(type), this.transactions);
+    if (typeof job === 'string') return new JobQueue(job, this.queues);
+    const { name, store } = this.registry.typeOf(job);
+    return new JobQueue(name, this.queues, store);
   }
 
   /** The queues of the types that have a handler here, or any job. */
   async getQueues(): Promise<JobQueue[]> {
-    const stored = await this.stores.widest.findTypes();
+    const stored = await this.queues.findTypes();
     const names = new Set([...this.registry.types.map(({ name }) => name), ...stored]);
     return [...names].sort().map((name) => this.get(name));
   }
@@ -116,7 +64,7 @@ export class JobQueueGroup {
   }
 
   find(id: number): Promise<StoredJob | undefined> {
-    return this.stores.widest.find(id);
+    return this.queues.find(id);
   }
 
   /**
@@ -124,12 +72,50 @@ export class JobQueueGroup {
    * Answers whether there was one.
    */
   async cancel(id: number, { manager }: Pick<PushOptions, 'manager'> = {}): Promise<boolean> {
-    // A cancelled job cannot commit, so its cancellation of itself cannot wait for that.
-    const transaction = id === parentJob.get()?.id ? undefined : this.transactions.ofCaller(manager);
-    return (await this.stores.widest.cancel(id, transaction)) > 0;
+    return (await this.queues.change('cancel', { id }, manager)) > 0;
   }
 
   private prepare(job: Type<object>, params: object, placement: JobPlacement): NewJob[] {
     return newJobs(this.registry.typeOf(job), Array.isArray(params) ? (params as object[]) : [params], placement);
+  }
+}
+
+/** The jobs of one type. */
+export class JobQueue {
+  constructor(
+    readonly type: string,
+    private readonly queues: Queues,
+    private readonly store?: JobType['store'],
+  ) {}
+
+  /** The number of jobs that wait, ready or delayed. */
+  async getSize(): Promise<number> {
+    return (await this.queues.count(this.in('ready'))) + (await this.queues.count(this.in('delayed')));
+  }
+
+  async getCounts(): Promise<JobCounts> {
+    const counts: Partial<JobCounts> = {};
+    for (const state of JOB_STATES) counts[state] = await this.queues.count(this.in(state));
+    return counts as JobCounts;
+  }
+
+  list(state: JobState, limit: number = 50, offset: number = 0): Promise<StoredJob[]> {
+    return this.queues.list(this.in(state), { limit, offset });
+  }
+
+  /** Gives the abandoned jobs their attempts again, and answers their number. */
+  async retryAbandoned(): Promise<number> {
+    return this.queues.change('retry', this.in('abandoned'));
+  }
+
+  /** Removes every job that is not running, and answers their number. */
+  async empty(): Promise<number> {
+    let removed = 0;
+    for (const state of JOB_STATES) removed += await this.queues.change('discard', this.in(state));
+    return removed;
+  }
+
+  private in(state: JobState): JobFilter {
+    return { type: this.type, state, store: this.store };
   }
 }

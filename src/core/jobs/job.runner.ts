@@ -1,37 +1,41 @@
-import { Injectable, Logger } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { getHeapStatistics } from 'node:v8';
 import { Database } from '../database/database.js';
 import { DatabaseLoad } from '../database/replicas.js';
+import { RESPONSE_SENT } from '../operations/operations.js';
 import { Settings } from '../options.js';
 import { toMilliseconds } from '../runtime/duration.js';
-import { messageOf, stackOf } from '../runtime/errors.js';
+import { Events, Topic } from '../runtime/events.js';
 import { soonInCleanContext } from '../runtime/scope.js';
 import { Shutdown } from '../runtime/shutdown.js';
 import { onAbort } from '../runtime/timers.js';
-import { JobSupply } from './job-supply.js';
 import { JobType } from './job-type.js';
+import { JobExecutor } from './job.executor.js';
 import type { FinishedJob, RunJobsOptions, RunSummary, StopReason } from './job.js';
-import { JobPerformer } from './job.performer.js';
 import { JobRegistry } from './job.registry.js';
-import { JobWriter } from './job.writer.js';
 import { WorkerPresence } from './presence.js';
+import { JOBS_PUSHED } from './push.js';
 import { Queues } from './queues.js';
-import { Worker } from './worker.js';
+import { Worker, type WorkerPlan } from './worker.js';
+
+export const JOB_ENDED = new Topic<FinishedJob>('A job listener');
 
 /** Runs jobs: for the in-process worker, `jobs run`, the run rate and the host's own code. */
 @Injectable()
 export class JobRunner {
-  private readonly listeners = new Set<(job: FinishedJob) => void>();
+  /** Jobs that requests have paid for and that have not run yet. */
+  private owed = 0;
+  private isPaying = false;
 
   constructor(
     private readonly registry: JobRegistry,
-    private readonly stores: Queues,
-    private readonly performer: JobPerformer,
-    private readonly writer: JobWriter,
+    private readonly queues: Queues,
+    private readonly executor: JobExecutor,
     private readonly presence: WorkerPresence,
     private readonly load: DatabaseLoad,
     private readonly database: Database,
     private readonly settings: Settings,
+    private readonly events: Events,
     private readonly shutdown: Shutdown,
   ) {}
 
@@ -42,16 +46,38 @@ export class JobRunner {
 
   /** Calls the listener for each job that ends in this process. Answers the way to stop. */
   subscribe(listener: (job: FinishedJob) => void): () => void {
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
+    return this.events.on(JOB_ENDED, listener);
   }
 
-  /** @internal Runs jobs until shutdown, whatever the memory. */
-  serve(): Promise<RunSummary> {
-    return this.work({ wait: true }, () => undefined);
+  /** @internal Starts the in-process worker or, where that is off, runs a few jobs after each request. */
+  start(): void {
+    const { worker, runRate } = this.settings.jobs;
+    if (this.registry.types.length === 0) return;
+    // It runs until shutdown, whatever the memory.
+    if (worker) this.shutdown.background('The worker', this.work({ wait: true }));
+    if (runRate > 0) this.events.on(RESPONSE_SENT, () => this.afterRequest(runRate));
   }
 
-  private async work(options: RunJobsOptions, limitReached: () => StopReason | undefined): Promise<RunSummary> {
+  private afterRequest(runRate: number): void {
+    this.owed += Math.floor(runRate) + (Math.random() < runRate % 1 ? 1 : 0);
+    if (this.owed > 0 && !this.isPaying) this.shutdown.background('Running jobs after a request', this.pay());
+  }
+
+  // One run at a time, so that a burst of requests cannot hand the whole pool to jobs.
+  private async pay(): Promise<void> {
+    this.isPaying = true;
+    try {
+      while (this.owed > 0) {
+        const maxJobs = this.owed;
+        this.owed = 0;
+        await this.run({ maxJobs });
+      }
+    } finally {
+      this.isPaying = false;
+    }
+  }
+
+  private async work(options: RunJobsOptions, limits?: () => StopReason | undefined): Promise<RunSummary> {
     const { maxJobs = Infinity, wait = false, throttle = true, concurrency = this.defaultConcurrency } = options;
     if (!Number.isInteger(concurrency) || concurrency < 1) throw new RangeError('concurrency must be 1 or more.');
     const names = options.types?.map((type) => (typeof type === 'string' ? type : JobType.of(type).name));
@@ -61,24 +87,19 @@ export class JobRunner {
 
     const onJob = (job: FinishedJob): void => {
       counts[job.outcome]++;
-      if (options.onJob) tell(options.onJob, job);
-      for (const listener of this.listeners) tell(listener, job);
+      if (options.onJob) this.tell(options.onJob, job);
+      this.events.emit(JOB_ENDED, job);
     };
-    const plan = {
-      concurrency,
-      maxJobs,
-      wait,
-      onJob,
-      limitReached: () => (this.shutdown.started ? 'stopped' : limitReached()),
-    };
-    const worker = new Worker(plan, new JobSupply(types, this.stores, throttle), this.performer, this.load);
-    const running = soonInCleanContext(() => this.presence.attend(types, () => this.attend(worker)));
+    const limitReached = (): StopReason | undefined => (this.shutdown.started ? 'stopped' : limits?.());
+    const plan = { concurrency, maxJobs, wait, throttle, onJob, limitReached };
+    const running = soonInCleanContext(() => this.presence.attend(types, () => this.runWorker(types, plan)));
     return { reason: await this.shutdown.waitFor(running), ...counts };
   }
 
-  private async attend(worker: Worker): Promise<StopReason> {
+  private async runWorker(types: readonly JobType[], plan: Omit<WorkerPlan, 'sources'>): Promise<StopReason> {
+    const worker = new Worker({ ...plan, sources: await this.queues.sourcesOf(types) }, this.executor, this.load);
     let grace: NodeJS.Timeout | undefined;
-    const stopListening = this.writer.onPush((type) => worker.wake(type));
+    const stopListening = this.events.on(JOBS_PUSHED, (type) => worker.wake(type));
     const stopAwaitingShutdown = onAbort(this.shutdown.signal, () => {
       worker.wake();
       grace = setTimeout(() => worker.recall(), this.settings.jobs.shutdownGrace).unref();
@@ -92,23 +113,19 @@ export class JobRunner {
     }
   }
 
+  /** Nobody awaits the end of a job, so a listener's failure would end the process. */
+  private tell(listener: (job: FinishedJob) => unknown, job: FinishedJob): void {
+    try {
+      const result = listener(job);
+      if (result instanceof Promise) this.shutdown.background(JOB_ENDED.listener, result);
+    } catch (error) {
+      this.shutdown.background(JOB_ENDED.listener, Promise.reject(error as Error));
+    }
+  }
+
   private get defaultConcurrency(): number {
     return this.settings.jobs.concurrency ?? Math.max(1, Math.floor(this.database.poolSize / 2));
   }
-}
-
-/** Nobody awaits the end of a job, so a listener's failure would end the process. */
-function tell(listener: (job: FinishedJob) => unknown, job: FinishedJob): void {
-  try {
-    const result = listener(job);
-    if (result instanceof Promise) result.catch(logListenerFailure);
-  } catch (error) {
-    logListenerFailure(error);
-  }
-}
-
-function logListenerFailure(error: unknown): void {
-  new Logger('Jobs').error(`A job listener failed: ${messageOf(error)}`, stackOf(error));
 }
 
 const MEMORY_CHECK_EVERY = 100;

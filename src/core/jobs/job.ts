@@ -1,10 +1,7 @@
 import type { Type } from '@nestjs/common';
 import type { Sql } from '../database/sql.js';
-import type { CallerTransaction } from '../database/transactions/surroundings.js';
-import type { ConnectionGate } from '../database/transactions/transaction-connection.js';
 import type { Transaction } from '../database/transactions/transaction.js';
 import type { Duration } from '../runtime/duration.js';
-import type { Revocation } from '../runtime/revocation.js';
 import { Scoped } from '../runtime/scope.js';
 import type { JobType } from './job-type.js';
 
@@ -55,6 +52,29 @@ export interface StoredJob {
   readonly runAt: Date;
 }
 
+export interface JobFilter {
+  readonly type: string;
+  readonly state: JobState;
+  /** Where the type's class says that its jobs are kept. Default: where its handler here says so. */
+  readonly store?: JobType['store'];
+}
+
+export type JobSelection = JobFilter | { readonly id: number };
+
+/** What a person can do to a job. None but `cancel` touches a running one. */
+export type JobAction = 'retry' | 'discard' | 'cancel';
+
+export interface JobPage {
+  readonly limit: number;
+  readonly offset: number;
+}
+
+export interface QueueSurvey {
+  readonly counts: JobCounts;
+  /** When the ready job that has waited longest became due. */
+  readonly oldestReadyAt: Date | null;
+}
+
 /** A job as a worker gets it. */
 export interface ClaimedJob {
   readonly id: number;
@@ -67,92 +87,16 @@ export interface ClaimedJob {
   readonly pushedBy: string | null;
 }
 
-/** How a claimed job that is not done goes back to its store. */
-export interface Return {
-  readonly state: Exclude<JobState, 'running'>;
-  readonly delay?: number;
-  readonly failures?: number;
-  readonly crashes?: number;
-  readonly error?: string;
-  /** It never got a slot, so it does not count against a rate limit. */
-  readonly isUnstarted?: boolean;
+/**
+ * A crash cannot be pinned on one of the jobs that a process had claimed. So the first crashes count for all of them,
+ * and those that have met this many are suspects: a worker runs one at a time, and only the running one is charged.
+ */
+export const SUSPECT_AFTER = 2;
+export const MAX_CRASHES = 5;
+
+export function isSuspect({ crashes }: ClaimedJob): boolean {
+  return crashes >= SUSPECT_AFTER;
 }
-
-export class ClaimLostError extends Error {
-  override readonly name = 'ClaimLostError';
-
-  constructor(id: number) {
-    super(`Job ${id} was cancelled or has gone to another worker, so this run cannot commit.`);
-  }
-}
-
-export class JobCancelledError extends Error {
-  override readonly name = 'JobCancelledError';
-
-  constructor(id: number) {
-    super(`Job ${id} was cancelled.`);
-  }
-}
-
-/** One worker's hold on one job. Methods that take a transaction throw `ClaimLostError` once the hold is gone. */
-export interface Claim {
-  readonly type: JobType;
-  readonly job: ClaimedJob;
-  /** The store revokes it when the job is cancelled or has gone to another worker. */
-  readonly revocation: Revocation;
-  readonly gate: ConnectionGate;
-  verify(transaction: Sql): Promise<void>;
-  /** Saves the state inside the transaction, where the store can. `checkpointCommitted` follows the commit. */
-  saveCheckpoint(state: string, transaction: Sql): Promise<void>;
-  checkpointCommitted?(state: string): Promise<void>;
-  /** Ends the job inside its own transaction, where the store can. `complete` follows the commit. */
-  completeIn(transaction: Sql): Promise<void>;
-  /** Ends the job. The store may write this a moment later, together with others. */
-  complete(): void;
-  /** Counts a crash in advance. Any ending of the run takes it back. */
-  chargeCrash(): Promise<void>;
-  reportProgress(progress: JobProgress): void;
-  /** Answers whether the job was still this worker's to return. A store that can commits `alongside` with the return. */
-  giveBack(how: Return, alongside?: (transaction: Sql) => Promise<void>): Promise<boolean>;
-}
-
-export interface JobFilter {
-  readonly type: string;
-  readonly state: JobState;
-}
-
-export interface QueueSurvey {
-  readonly counts: JobCounts;
-  /** When the ready job that has waited longest became due. */
-  readonly oldestReadyAt: Date | null;
-}
-
-/** Where the jobs of a type wait, and how a worker gets them. */
-export interface QueueStore {
-  /** Those of the types that may have a job to claim. */
-  findReady(types: readonly JobType[]): Promise<JobType[]>;
-  claim(type: JobType, limit: number, options: { throttle: boolean }): Promise<Claim[]>;
-  /** Writes the completions that are still held back. */
-  flush(): Promise<void>;
-
-  /** The names of the types that have any job. */
-  findTypes(): Promise<string[]>;
-  count(filter: JobFilter): Promise<number>;
-  /** A store may stop counting each state at `cap`, to stay quick with any number of jobs. */
-  survey(type: string, cap?: number): Promise<QueueSurvey>;
-  /** In the order in which they would run. */
-  list(filter: JobFilter, page: { limit: number; offset: number }): Promise<StoredJob[]>;
-  find(id: number): Promise<StoredJob | undefined>;
-  /** These three answer the number of jobs that they changed. None but `cancel` touches a running job. */
-  retry(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number>;
-  discard(jobs: JobFilter | { id: number }, transaction?: CallerTransaction): Promise<number>;
-  cancel(id: number, transaction?: CallerTransaction): Promise<number>;
-}
-
-/** `returned` jobs went back, or to another worker, without losing an attempt. */
-export type JobOutcome = 'done' | 'superseded' | 'failed' | 'abandoned' | 'cancelled' | 'returned';
-
-export type JobAction = 'retry' | 'discard' | 'cancel';
 
 /** What a handler is given beside its parameters. `State` is what it saves at a checkpoint. */
 export interface JobRun<State = unknown> {
@@ -179,16 +123,73 @@ export interface ParentJob {
 
 export const parentJob = new Scoped<ParentJob>();
 
-/**
- * A crash cannot be pinned on one of the jobs that a process had claimed. So the first crashes count for all of them,
- * and those that have met this many are suspects: a worker runs one at a time, and only the running one is charged.
- */
-export const SUSPECT_AFTER = 2;
-export const MAX_CRASHES = 5;
+/** How a claim on a job ends. `failures` and `crashes` are the job's new counts. */
+export type JobEnding =
+  | { readonly kind: 'done' | 'superseded' }
+  /** It never got a slot, so it does not count against a rate limit. */
+  | { readonly kind: 'unstarted' }
+  /** Shutdown has recalled it, or it was cancelled or has gone to another worker. */
+  | { readonly kind: 'recalled' | 'revoked' }
+  /** The database ended its transaction, which costs no attempt. */
+  | { readonly kind: 'interrupted'; readonly error: string; readonly crashes: number; readonly delay: number }
+  | { readonly kind: 'failed'; readonly error: string; readonly failures: number; readonly delay: number }
+  /** A store that can commits `alongside` together with the ending. */
+  | {
+      readonly kind: 'abandoned';
+      readonly error: string;
+      readonly failures: number;
+      readonly alongside?: (transaction: Sql) => Promise<void>;
+    };
 
-export function isSuspect({ crashes }: ClaimedJob): boolean {
-  return crashes >= SUSPECT_AFTER;
+export const DONE: JobEnding = { kind: 'done' };
+export const UNSTARTED: JobEnding = { kind: 'unstarted' };
+
+/** What is left of a job after its ending. A field that is left out stays as it is. */
+export interface Remains {
+  readonly state: 'ready' | 'delayed' | 'abandoned';
+  readonly delay?: number;
+  readonly failures?: number;
+  readonly crashes?: number;
+  readonly error?: string;
 }
+
+/** Undefined for a job that is removed. Whatever this says, one that was cancelled meanwhile stays as cancelled. */
+export function remainsOf(ending: JobEnding): Remains | undefined {
+  switch (ending.kind) {
+    case 'done':
+    case 'superseded':
+      return undefined;
+    case 'unstarted':
+    case 'recalled':
+    case 'revoked':
+      return { state: 'ready' };
+    case 'interrupted':
+      return { ...ending, state: 'delayed' };
+    case 'failed':
+      return { ...ending, state: 'delayed', crashes: 0 };
+    case 'abandoned':
+      return { ...ending, state: 'abandoned', crashes: 0 };
+  }
+}
+
+export class ClaimLostError extends Error {
+  override readonly name = 'ClaimLostError';
+
+  constructor(id: number) {
+    super(`Job ${id} was cancelled or has gone to another worker, so this run cannot commit.`);
+  }
+}
+
+export class JobCancelledError extends Error {
+  override readonly name = 'JobCancelledError';
+
+  constructor(id: number) {
+    super(`Job ${id} was cancelled.`);
+  }
+}
+
+/** An ending as a run reports it. `returned` jobs went back, or to another worker, without losing an attempt. */
+export type JobOutcome = 'done' | 'superseded' | 'failed' | 'abandoned' | 'cancelled' | 'returned';
 
 export interface RunJobsOptions {
   /** Default: every type that has a handler. */

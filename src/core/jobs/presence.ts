@@ -1,20 +1,87 @@
-import { Injectable } from '@nestjs/common';
-import { NAMED_LOCKS_LOST, NamedLocks } from '../database/connections.js';
+import { Injectable, Logger } from '@nestjs/common';
+import { Semaphore } from 'async-mutex';
+import type { Connection } from 'mysql2';
+import { randomUUID } from 'node:crypto';
+import { NAMED_LOCKS_LOST, NamedLocks, SideConnection } from '../database/connections.js';
+import { Database } from '../database/database.js';
+import { bind, isConnectionLost, send } from '../database/sql.js';
+import type { ConnectionGate } from '../database/transactions/transaction-connection.js';
 import { Clock } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
 import { CLOSING, Events } from '../runtime/events.js';
 import { Repeater } from '../runtime/timers.js';
 import type { JobType } from './job-type.js';
-import { HeldClaims } from './mysql/held-claims.js';
-import { JobConnections } from './mysql/job-connections.js';
-import { DEAD_AFTER, WorkerReaper } from './mysql/worker-reaper.js';
-import { WorkerStore } from './worker.store.js';
+import { JobStore } from './job.store.js';
+import { FROZEN_AFTER, type WorkerRow, WorkerStore } from './worker.store.js';
 
 const BEAT_EVERY = 1000;
 const BEATS_TO_A_SWEEP = 10;
 /** Runs that requests or a cron task start come and go. A type counts as served for this long after one. */
 const SERVED_FOR = 60_000;
+/** A worker without its named lock has this long to take it again, as it does after a dropped connection. */
+const DEAD_AFTER = 5000;
 
-/** This process's place on the list of workers: a row with a heartbeat, and a named lock that dies with the process. */
+const logger = new Logger('Jobs');
+
+/** The connections that this process uses for jobs: two of its own, and its share of the pool. */
+@Injectable()
+export class JobConnections implements ConnectionGate {
+  /** Names this process in the locks that it holds as a worker. */
+  readonly lockName = randomUUID();
+  readonly forClaims: SideConnection;
+  /** Deleting finished jobs beside the next claim, and not before it, drains a queue faster. */
+  readonly forCompletions: SideConnection;
+  private readonly places: Semaphore;
+  private readonly marked = new WeakSet<Connection>();
+
+  constructor(database: Database) {
+    const limits = { idleSeconds: FROZEN_AFTER / 1000, answerSeconds: 60 };
+    this.forClaims = new SideConnection(database.connectionOptions, limits);
+    this.forCompletions = new SideConnection(database.connectionOptions, limits);
+    // One connection stays free, so that jobs which need a second cannot all wait for each other.
+    this.places = new Semaphore(Math.max(1, database.poolSize - 1));
+  }
+
+  async enter(): Promise<() => void> {
+    const [, leave] = await this.places.acquire();
+    return leave;
+  }
+
+  /** Marks a pool connection with a named lock, once. Unlike its id, the mark cannot outlive it. */
+  async prepare(connection: Connection): Promise<void> {
+    if (this.marked.has(connection)) return;
+    this.marked.add(connection);
+    const mark = bind('DO GET_LOCK(CONCAT(?, CONNECTION_ID()), 0)', [`${this.lockName}:`]);
+    await send(connection, mark).catch((error: unknown) => {
+      if (isConnectionLost(error)) throw error;
+    });
+  }
+
+  /** Closes a frozen worker's connections. Its open transactions would keep its jobs' rows locked for hours. */
+  async killThoseOf(lockName: string): Promise<void> {
+    const { sql } = this.forClaims;
+    const complain = (error: unknown): never[] => {
+      logger.warn(`A lost worker's connection could not be closed: ${messageOf(error)}`);
+      return [];
+    };
+    const query = 'SELECT ID FROM information_schema.PROCESSLIST WHERE IS_USED_LOCK(CONCAT(?, ID)) IS NOT NULL';
+    for (const id of await sql.selectValues<number>(query, [`${lockName}:`]).catch(complain)) {
+      await sql.execute('KILL CONNECTION ?', [id]).catch(complain);
+    }
+  }
+}
+
+/** The claims that this process holds, which each heartbeat keeps in step with the table. */
+export interface HeldClaims {
+  readonly isEmpty: boolean;
+  reconcile(owner: number, types: readonly string[]): Promise<void>;
+  loseAll(): void;
+}
+
+/**
+ * This process's place on the list of workers: a row with a heartbeat, and a named lock that dies with the process.
+ * Each heartbeat also strikes dead and frozen workers off the list, and frees their jobs.
+ */
 @Injectable()
 export class WorkerPresence {
   private readonly types = new Set<string>();
@@ -28,8 +95,7 @@ export class WorkerPresence {
 
   constructor(
     private readonly workers: WorkerStore,
-    private readonly reaper: WorkerReaper,
-    private readonly held: HeldClaims,
+    private readonly store: JobStore,
     private readonly connections: JobConnections,
     private readonly namedLocks: NamedLocks,
     private readonly clock: Clock,
@@ -52,11 +118,11 @@ export class WorkerPresence {
   }
 
   /** Starts the heartbeat on first use. The first beat is awaited, so a short run also gets a dead worker's jobs. */
-  async serve(types: readonly JobType[]): Promise<void> {
+  async serve(types: readonly JobType[], held: HeldClaims): Promise<void> {
     const known = this.types.size;
     for (const { name } of types) this.types.add(name);
     if (this.types.size === known) return;
-    this.heartbeat ??= new Repeater("The worker's heartbeat", BEAT_EVERY, () => this.beat());
+    this.heartbeat ??= new Repeater("The worker's heartbeat", BEAT_EVERY, () => this.beat(held));
     this.heartbeat.stepNow();
     await this.heartbeat.finishStep();
   }
@@ -82,33 +148,47 @@ export class WorkerPresence {
     return [...this.attendance].filter(([, { runs, endedAt }]) => runs > 0 || endedAt > since).map(([type]) => type);
   }
 
-  private async beat(): Promise<void> {
+  private async beat(held: HeldClaims): Promise<void> {
     const types = [...this.types];
     try {
       // Without named locks the heartbeat alone shows that the worker lives.
       await this.namedLocks.take(this.connections.lockName).catch(() => false);
       const owner = await this.owner();
-      if (!(await this.workers.beat(owner, this.served))) return await this.startAnew(types);
+      if (!(await this.workers.beat(owner, this.served))) {
+        this.id = undefined;
+        held.loseAll();
+        return await this.freeOrphans(types);
+      }
       const isSweep = this.beats++ % BEATS_TO_A_SWEEP === 0;
-      if (isSweep || !this.held.isEmpty) await this.held.reconcile(owner, types);
+      if (isSweep || !held.isEmpty) await held.reconcile(owner, types);
       await this.reapOthers(types);
-      if (isSweep) await this.reaper.freeOrphans(types);
+      if (isSweep) await this.freeOrphans(types);
     } catch (error) {
       this.hadOutage = true;
       throw error;
     }
   }
 
-  private async reapOthers(types: readonly string[]): Promise<void> {
+  private async reapOthers(ownTypes: readonly string[]): Promise<void> {
     if (this.hadOutage) this.reapsFrom = performance.now() + DEAD_AFTER / 2;
     this.hadOutage = false;
-    if (performance.now() >= this.reapsFrom) await this.reaper.reap(types);
+    if (performance.now() < this.reapsFrom) return;
+    for (const worker of await this.workers.list()) {
+      if (!(await this.isLost(worker)) || !(await this.workers.remove(worker.id, DEAD_AFTER))) continue;
+      logger.warn(`The worker on ${worker.instance} has been silent for ${worker.silentFor} ms. Its jobs go back.`);
+      await this.connections.killThoseOf(worker.lockName);
+      // It may have claimed a type since it last listed its own, so this worker's types are freed as well.
+      await this.freeOrphans([...worker.types, ...ownTypes]);
+    }
   }
 
-  private async startAnew(types: readonly string[]): Promise<void> {
-    this.id = undefined;
-    this.held.loseAll();
-    await this.reaper.freeOrphans(types);
+  private async isLost({ lockName, silentFor }: WorkerRow): Promise<boolean> {
+    if (silentFor < DEAD_AFTER || lockName === this.connections.lockName) return false;
+    return silentFor >= FROZEN_AFTER || (await this.namedLocks.holderOf(lockName)) === undefined;
+  }
+
+  private freeOrphans(types: readonly string[]): Promise<void> {
+    return this.connections.forClaims.transaction((sql) => this.store.freeOrphans(types, sql));
   }
 
   private async leave(): Promise<void> {

@@ -1,71 +1,178 @@
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
+import { Database } from '../database/database.js';
+import type { Sql } from '../database/sql.js';
+import type { CallerTransaction } from '../database/transactions/surroundings.js';
+import type { Transaction } from '../database/transactions/transaction.js';
+import { Transactions } from '../database/transactions/transactions.js';
+import { Settings } from '../options.js';
 import { messageOf } from '../runtime/errors.js';
+import { Events } from '../runtime/events.js';
+import { detached } from '../runtime/scope.js';
+import { Shutdown } from '../runtime/shutdown.js';
+import { Claims, type ClaimSource } from './claims.js';
 import type { JobType } from './job-type.js';
-import type { JobAction, JobFilter, QueueStore, QueueSurvey, StoredJob } from './job.js';
+import { JOB_STATES, parentJob } from './job.js';
+import type { JobAction, JobFilter, JobPage, JobSelection, QueueSurvey, StoredJob } from './job.js';
 import { JobRegistry } from './job.registry.js';
-import { MysqlJobStore } from './mysql/mysql-job-store.js';
-import { RedisJobStore } from './redis/redis-job-store.js';
-import { RedisLink } from './redis/redis-link.js';
+import { JobStore } from './job.store.js';
+import { JobConnections } from './presence.js';
 
-/** Says which store keeps the jobs of each type. */
+/** All that the core knows of `redis/`. While Redis is down, counts and lists are empty, and the rest throws. */
+export interface RedisPort {
+  readonly isUp: boolean;
+  readonly claims: ClaimSource;
+  findTypes(): Promise<string[]>;
+  count(filter: JobFilter): Promise<number>;
+  list(filter: JobFilter, page: JobPage): Promise<StoredJob[]>;
+  find(id: number): Promise<StoredJob | undefined>;
+  /** How many jobs `change` would change now. */
+  countChangeable(action: JobAction, jobs: JobSelection): Promise<number>;
+  change(action: JobAction, jobs: JobSelection): Promise<number>;
+}
+
+export interface RedisNeeds {
+  readonly url: string | undefined;
+  /** Keeps apart the keys of apps that share a Redis. */
+  readonly site: string;
+  readonly mysql: ClaimSource;
+  readonly store: JobStore;
+  readonly connections: JobConnections;
+  readonly events: Events;
+}
+
+/**
+ * Reads and changes jobs, wherever they are kept. A Redis type's job is pushed to MySQL like any other, and a worker
+ * relays it once it is ready. So MySQL is asked first: a job that moves in between is then seen twice, and not missed.
+ */
 @Injectable()
 export class Queues implements OnModuleInit {
-  private usesRedis = false;
+  private readonly writers = new WeakSet<Transaction>();
+  private opening?: Promise<RedisPort>;
+  private opened?: RedisPort;
+  /** Set where a type with a handler here uses Redis. Then any job whose type is not known may be there. */
+  private redis?: RedisPort;
 
-  /** @internal Its parameters would make the published types need BullMQ's. */
   constructor(
     private readonly registry: JobRegistry,
-    private readonly mysql: MysqlJobStore,
-    private readonly redis: RedisJobStore,
-    private readonly link: RedisLink,
+    private readonly store: JobStore,
+    private readonly claims: Claims,
+    private readonly connections: JobConnections,
+    private readonly database: Database,
+    private readonly transactions: Transactions,
+    private readonly settings: Settings,
+    private readonly events: Events,
+    private readonly shutdown: Shutdown,
   ) {}
 
   async onModuleInit(): Promise<void> {
     const asking = this.registry.types.find(({ store }) => store === 'redis');
     if (!asking) return;
-    this.usesRedis = true;
-    await this.link.open().catch((cause: unknown) => {
+    this.redis = await this.openRedis().catch((cause: unknown) => {
       throw new Error(`Job ${asking.name}: ${messageOf(cause)}`, { cause });
     });
-    for (const name of await this.redis.findRelayedTypes()) {
-      if (this.of(name) === this.redis) continue;
+    for (const name of await this.redis.findTypes()) {
+      if (this.registry.find(name)?.store !== 'mysql') continue;
       new Logger('Jobs').error(`${name} has jobs left in Redis. They run only while it has store: 'redis'.`);
     }
   }
 
+  /** Undefined while nothing has asked for Redis. */
   get redisState(): 'up' | 'down' | undefined {
-    return this.link.state;
+    return this.opened && (this.opened.isUp ? 'up' : 'down');
   }
 
-  findTypes(): Promise<string[]> {
-    return this.widest.findTypes();
+  async sourcesOf(types: readonly JobType[]): Promise<Map<JobType, ClaimSource>> {
+    const sources = new Map<JobType, ClaimSource>();
+    for (const type of types) sources.set(type, type.store === 'redis' ? (await this.openRedis()).claims : this.claims);
+    return sources;
   }
 
-  survey(type: string, cap?: number): Promise<QueueSurvey> {
-    return this.of(type).survey(type, cap);
+  /** The transaction that a push or a change belongs in. From then on, the work in it reads what it has written. */
+  joinCaller(manager?: EntityManager): CallerTransaction | undefined {
+    const transaction = this.transactions.ofCaller(manager);
+    const own = transaction && this.transactions.current;
+    if (own) this.writers.add(own);
+    return transaction;
   }
 
-  list(filter: JobFilter, page: { limit: number; offset: number }): Promise<StoredJob[]> {
-    return this.of(filter.type).list(filter, page);
+  /** The names of the types that have any job. */
+  async findTypes(): Promise<string[]> {
+    const inMysql = await this.store.findTypes(this.reader);
+    return [...new Set([...inMysql, ...((await this.redis?.findTypes()) ?? [])])];
   }
 
-  change(action: JobAction, jobs: JobFilter | { id: number }): Promise<number> {
-    if (action !== 'cancel') return ('id' in jobs ? this.widest : this.of(jobs.type))[action](jobs);
-    return this.widest.cancel((jobs as { id: number }).id);
+  async count(filter: JobFilter): Promise<number> {
+    const inMysql = await this.store.count(filter, this.reader);
+    const redis = await this.redisFor(filter);
+    return redis ? inMysql + (await redis.count(filter)) : inMysql;
   }
 
-  get all(): QueueStore[] {
-    return this.usesRedis ? [this.mysql, this.redis] : [this.mysql];
+  /** MySQL stops counting each state at `cap`, to stay quick with any number of jobs. */
+  async survey(type: string, cap?: number): Promise<QueueSurvey> {
+    const { counts, oldestReadyAt } = await this.store.survey(type, cap, this.reader);
+    const redis = await this.redisFor({ type });
+    if (!redis) return { counts, oldestReadyAt };
+    for (const state of JOB_STATES) counts[state] += await redis.count({ type, state });
+    const [next] = await redis.list({ type, state: 'ready' }, { limit: 1, offset: 0 });
+    const isMysqlOlder = !next || (oldestReadyAt && oldestReadyAt < next.runAt);
+    return { counts, oldestReadyAt: isMysqlOlder ? oldestReadyAt : next.runAt };
   }
 
-  /** The store to ask about a job whose type is not known. The Redis store also sees every job in MySQL. */
-  get widest(): QueueStore {
-    return this.usesRedis ? this.redis : this.mysql;
+  /** In the order in which they would run: those in Redis come before those that are still in MySQL. */
+  async list(filter: JobFilter, page: JobPage): Promise<StoredJob[]> {
+    const redis = await this.redisFor(filter);
+    if (!redis) return this.store.list(filter, page, this.reader);
+    const offset = Math.max(0, page.offset - (await redis.count(filter)));
+    const unrelayed = await this.store.list(filter, { ...page, offset }, this.reader);
+    const jobs = [...(await redis.list(filter, page)), ...unrelayed];
+    return [...new Map(jobs.map((job) => [job.id, job])).values()].slice(0, page.limit);
   }
 
-  of(type: JobType | string): QueueStore {
-    const known = typeof type === 'string' ? this.registry.find(type) : type;
-    if (!known) return this.widest;
-    return known.store === 'redis' ? this.redis : this.mysql;
+  async find(id: number): Promise<StoredJob | undefined> {
+    return (await this.store.find(id, this.reader)) ?? this.redis?.find(id);
+  }
+
+  /** Changes jobs in the caller's transaction, if there is one, and answers their number. */
+  async change(action: JobAction, jobs: JobSelection, manager?: EntityManager): Promise<number> {
+    // A cancelled job cannot commit, so its cancellation of itself cannot wait for that.
+    const isOwnJob = 'id' in jobs && jobs.id === parentJob.get()?.id;
+    const transaction = isOwnJob ? undefined : this.joinCaller(manager);
+    const inMysql = await (transaction
+      ? this.store.changeWithin(action, jobs, transaction.sql)
+      : this.store.change(action, jobs));
+
+    const redis = 'id' in jobs ? this.redis : await this.redisFor(jobs);
+    if (!redis) return inMysql;
+    // Not in the caller's transaction, whose snapshot may still show a row that has been relayed.
+    if ('id' in jobs && (inMysql > 0 || (await this.store.find(jobs.id, this.database.sql)))) return inMysql;
+    if (!transaction) return inMysql + (await redis.change(action, jobs));
+
+    // Redis cannot be a part of a transaction, so its change follows the commit.
+    const inRedis = await redis.countChangeable(action, jobs);
+    const changeRedis = (): void => this.shutdown.background(`A job's ${action}`, redis.change(action, jobs));
+    if (inRedis > 0) transaction.afterCommit(changeRedis);
+    return inMysql + inRedis;
+  }
+
+  /** Work reads its own pushes, as it would without Orloj's transaction around it. Other reads get the latest. */
+  private get reader(): Sql {
+    const { current } = this.transactions;
+    return current?.isOpen && this.writers.has(current) ? this.transactions.forCaller().sql : this.database.sql;
+  }
+
+  private async redisFor({ type, store }: Omit<JobFilter, 'state'>): Promise<RedisPort | undefined> {
+    const known = store ?? this.registry.find(type)?.store;
+    if (!known) return this.redis;
+    return known === 'redis' ? this.openRedis() : undefined;
+  }
+
+  private openRedis(): Promise<RedisPort> {
+    const { settings, claims: mysql, store, connections, events } = this;
+    return (this.opening ??= detached(async () => {
+      const { openRedis } = await import('./redis/redis-link.js');
+      const site = `${settings.tablePrefix}${this.database.name}`;
+      return (this.opened = await openRedis({ url: settings.jobs.redisUrl, site, mysql, store, connections, events }));
+    }));
   }
 }

@@ -6,19 +6,26 @@ import { errnoOf, messageOf } from '../runtime/errors.js';
 import { inCleanContext } from '../runtime/scope.js';
 import { ShutdownError } from '../runtime/shutdown.js';
 import { Sleeper } from '../runtime/timers.js';
-import type { JobSupply } from './job-supply.js';
+import type { Claim, ClaimSource } from './claims.js';
 import type { JobType } from './job-type.js';
-import type { Claim, FinishedJob, StopReason } from './job.js';
-import type { JobPerformer } from './job.performer.js';
-import { Lineup } from './lineup.js';
+import type { JobExecutor } from './job.executor.js';
+import { type FinishedJob, type StopReason, UNSTARTED } from './job.js';
+import { Prefetch } from './prefetch.js';
 
+const BUSY_POLL = 25;
+const IDLE_POLL = 250;
+/** The poll keeps its pace for this long after the last job, and then slows down. */
+const IN_USE_FOR = 5000;
 const BACK_OFF = 500;
 const LONGEST_STRETCH = 0.5;
 
 export interface WorkerPlan {
+  /** Its types, and where it gets the jobs of each. */
+  readonly sources: ReadonlyMap<JobType, ClaimSource>;
   readonly concurrency: number;
   readonly maxJobs: number;
   readonly wait: boolean;
+  readonly throttle: boolean;
   /** Says why no more jobs may start, if that is so. */
   readonly limitReached: () => StopReason | undefined;
   readonly onJob: (job: FinishedJob) => void;
@@ -28,18 +35,21 @@ export interface WorkerPlan {
 export class Worker {
   private readonly logger = new Logger('Jobs');
   private readonly sleeper = new Sleeper();
-  private readonly lineup: Lineup;
+  private readonly prefetch: Prefetch;
+  /** The types that have ready jobs, as one shared poll and this process's own pushes tell. In the order of their turns. */
+  private readonly ready = new Set<JobType>();
+  private polledAt = -Infinity;
+  private claimedAt = performance.now();
   private started = 0;
   private busySince?: number;
   private trouble?: string;
 
   constructor(
     private readonly plan: WorkerPlan,
-    private readonly supply: JobSupply,
-    private readonly performer: JobPerformer,
+    private readonly executor: JobExecutor,
     private readonly load: DatabaseLoad,
   ) {
-    this.lineup = new Lineup(plan.concurrency);
+    this.prefetch = new Prefetch(plan.concurrency);
   }
 
   /** Resolves when it has stopped and its last job has ended. */
@@ -51,20 +61,20 @@ export class Worker {
         if (reason) return reason;
       }
     } finally {
-      await giveBack(this.lineup.takeWaiting('all'));
-      while (this.lineup.running.size > 0) await this.sleeper.sleep(BACK_OFF);
-      await this.supply.flush();
+      await giveBack(this.prefetch.takeWaiting('all'));
+      while (this.prefetch.running.size > 0) await this.sleeper.sleep(BACK_OFF);
+      for (const source of new Set(this.plan.sources.values())) await source.flush();
     }
   }
 
   wake(type?: JobType): void {
-    if (type) this.supply.notice(type);
+    if (type && this.plan.sources.has(type)) this.ready.add(type);
     this.sleeper.wake();
   }
 
   /** Sends the running jobs back, without the loss of an attempt. */
   recall(): void {
-    for (const claim of this.lineup.running) claim.revocation.revoke(new ShutdownError());
+    for (const claim of this.prefetch.running) claim.revocation.revoke(new ShutdownError());
   }
 
   private limitReached(): StopReason | undefined {
@@ -72,19 +82,19 @@ export class Worker {
   }
 
   private async step(): Promise<StopReason | undefined> {
-    const { lineup, supply } = this;
+    const { prefetch, ready } = this;
     // Only a poll made while nothing runs can show that nothing is left, because a job may push others.
-    const mayEnd = !this.plan.wait && lineup.isEmpty;
-    await giveBack(lineup.takeWaiting('stale'));
-    if (mayEnd) supply.ready.clear();
-    if (mayEnd || supply.nextPollIn <= 0) await supply.poll();
+    const mayEnd = !this.plan.wait && prefetch.isEmpty;
+    await giveBack(prefetch.takeWaiting('stale'));
+    if (mayEnd) ready.clear();
+    if (mayEnd || this.nextPollIn <= 0) await this.poll();
 
-    const hadReady = supply.ready.size > 0;
+    const hadReady = ready.size > 0;
     const obstacle = hadReady ? await this.load.obstacle() : undefined;
     if (obstacle) return obstacle;
     if ((await this.claim()) > 0) return undefined;
     if (mayEnd) return hadReady ? 'none-possible' : 'none-ready';
-    await this.sleeper.sleep(supply.nextPollIn);
+    await this.sleeper.sleep(this.nextPollIn);
     return undefined;
   }
 
@@ -97,14 +107,35 @@ export class Worker {
     return undefined;
   }
 
+  /** Milliseconds until the next poll is due. */
+  private get nextPollIn(): number {
+    const now = performance.now();
+    // While every type is known to have ready jobs, a poll has only delayed ones to find.
+    const isUrgent = now - this.claimedAt < IN_USE_FOR && this.ready.size < this.plan.sources.size;
+    return this.polledAt + (isUrgent ? BUSY_POLL : IDLE_POLL) - now;
+  }
+
+  private async poll(): Promise<void> {
+    const { sources } = this.plan;
+    this.polledAt = performance.now();
+    for (const source of new Set(sources.values())) {
+      const types = [...sources.keys()].filter((type) => sources.get(type) === source);
+      for (const type of await source.findReady(types)) this.ready.add(type);
+    }
+  }
+
   private async claim(): Promise<number> {
-    const { lineup, supply } = this;
+    const { prefetch, ready } = this;
     let claimed = 0;
-    for (const type of Array.from(supply.ready)) {
-      const room = Math.min(lineup.roomFor(type), this.plan.maxJobs - this.started - lineup.waiting);
+    for (const type of Array.from(ready)) {
+      const room = Math.min(prefetch.roomFor(type), this.plan.maxJobs - this.started - prefetch.waiting);
       if (room <= 0) continue;
-      const claims = await supply.claim(type, room);
-      lineup.add(type, claims);
+      // Taken out first, so that a push which commits during the claim puts it back.
+      ready.delete(type);
+      const claims = await (this.plan.sources.get(type) as ClaimSource).claim(type, room, this.plan.throttle);
+      if (claims.length === room) ready.add(type);
+      if (claims.length > 0) this.claimedAt = performance.now();
+      prefetch.add(type, claims);
       claimed += claims.length;
       this.fillSlots();
     }
@@ -112,11 +143,11 @@ export class Worker {
   }
 
   private fillSlots(): void {
-    while (this.lineup.waiting > 0 && !this.mustYield() && !this.plan.limitReached()) {
-      const claim = this.lineup.startNext();
+    while (this.prefetch.waiting > 0 && !this.mustYield() && !this.plan.limitReached()) {
+      const claim = this.prefetch.startNext();
       if (!claim) return;
       this.started++;
-      void this.perform(claim);
+      void this.runInSlot(claim);
     }
   }
 
@@ -127,20 +158,20 @@ export class Worker {
     this.busySince = now;
     setImmediate(() => {
       this.busySince = undefined;
-      if (this.lineup.running.size < this.plan.concurrency) this.fillSlots();
+      if (this.prefetch.running.size < this.plan.concurrency) this.fillSlots();
     });
     return false;
   }
 
-  private async perform(claim: Claim): Promise<void> {
+  private async runInSlot(claim: Claim): Promise<void> {
     const { type, job } = claim;
     const startedAt = performance.now();
-    const outcome = await inCleanContext(() => this.performer.perform(claim));
-    this.lineup.finish(claim);
+    const outcome = await inCleanContext(() => this.executor.execute(claim));
+    this.prefetch.freeSlotOf(claim);
     this.plan.onJob({ id: job.id, type: type.name, outcome, milliseconds: performance.now() - startedAt });
     this.fillSlots();
     if (type.isLimited) this.wake(type);
-    else if (this.lineup.waiting === 0 || this.lineup.roomFor(type) > 0) this.wake();
+    else if (this.prefetch.waiting === 0 || this.prefetch.roomFor(type) > 0) this.wake();
   }
 }
 
@@ -150,6 +181,13 @@ function asReason(error: unknown): StopReason {
   throw error;
 }
 
-async function giveBack(claims: readonly Claim[]): Promise<void> {
-  await Promise.all(claims.map((claim) => claim.giveBack({ state: 'ready', isUnstarted: true })));
+async function giveBack(lines: readonly Claim[][]): Promise<void> {
+  await Promise.all(
+    lines.map(async (claims) =>
+      claims[0]?.source.finish(
+        claims,
+        claims.map(() => UNSTARTED),
+      ),
+    ),
+  );
 }

@@ -2,9 +2,7 @@ import type * as BullMQ from 'bullmq';
 import type { Redis } from 'ioredis';
 import { randomUUID } from 'node:crypto';
 import { toMilliseconds } from '../../runtime/duration.js';
-import type { JobState } from '../job.js';
-import type { BullQueues } from './bull-queues.js';
-import { type JobData, keyOf, type RedisJob } from './redis-job.js';
+import type { JobAction, JobState } from '../job.js';
 
 export const LOCK_DURATION = 30_000;
 /** Marks in Redis outlive any outage that they must bridge, and are gone in the end if nobody removes them. */
@@ -19,22 +17,48 @@ const BULL_STATES: Record<JobState, BullMQ.JobState[]> = {
   cancelled: ['waiting'],
 };
 
+/** The states in which each action changes a job. */
+export const CHANGEABLE: Record<JobAction, readonly JobState[]> = {
+  retry: ['delayed', 'abandoned', 'cancelled'],
+  discard: ['ready', 'delayed', 'abandoned', 'cancelled'],
+  cancel: ['ready', 'delayed', 'running'],
+};
+
+/** What Orloj keeps as a BullMQ job's data. Times are milliseconds since the epoch. */
+export interface JobData {
+  readonly id: number;
+  readonly payload: string;
+  readonly priority: number;
+  readonly failures: number;
+  readonly crashes: number;
+  /** How many of the stalls that BullMQ has counted are already in `crashes`. */
+  readonly stalls: number;
+  readonly error: string | null;
+  readonly checkpoint: string | null;
+  readonly rootSignature: string | null;
+  readonly rootTime: number | null;
+  readonly pushedBy: string | null;
+  readonly createdAt: number;
+  readonly runAt: number;
+}
+
+export type RedisJob = BullMQ.Job<JobData>;
+
 /** The jobs of one type in Redis. Orloj's own worker takes them by hand, so BullMQ runs no loop and no timer. */
 export class BullQueue {
   private readonly live: BullMQ.Queue<JobData>;
   private readonly cancelled: BullMQ.Queue<JobData>;
   private readonly worker: BullMQ.Worker<JobData>;
-  private readonly client: Redis;
 
   constructor(
     readonly type: string,
-    private readonly site: BullQueues,
+    private readonly client: Redis,
+    private readonly prefix: string,
+    { Queue, Worker, createRedisBackend }: typeof BullMQ,
   ) {
-    const { Queue, Worker, createRedisBackend } = site.bullmq;
     // With its own checks at start, a queue made during an outage would wait for Redis, or stay broken after it.
-    const options = { connection: site.client, prefix: site.prefix, skipWaitingForReady: true, skipVersionCheck: true };
+    const options = { connection: client, prefix, skipWaitingForReady: true, skipVersionCheck: true };
     const rules = { lockDuration: LOCK_DURATION, stalledInterval: 1000, maxStalledCount: 2 ** 31 };
-    this.client = site.client;
     this.live = new Queue(type, options);
     this.cancelled = new Queue(`${type}#cancelled`, options);
     // Left to itself, each worker opens a second connection to block on.
@@ -45,7 +69,7 @@ export class BullQueue {
 
   /** Each job leaves a mark in the same step. Until `forgetRelayed`, adding it again does nothing, even once it is done. */
   async addRelayed(jobs: readonly JobData[]): Promise<void> {
-    await this.site.remember(this.type);
+    await this.client.sadd(typesKey(this.prefix), this.type);
     await this.live.addBulk(
       jobs.map((data) => {
         const opts = { ...optionsOf(data), deduplication: { id: keyOf(data.id), ttl: MARK_LIFE } };
@@ -103,9 +127,22 @@ export class BullQueue {
     return cancelled && { job: cancelled, state: 'cancelled' };
   }
 
-  /** These three answer whether they changed the job. */
-  async retry(job: RedisJob, state: JobState): Promise<boolean> {
-    if (state === 'ready' || state === 'running') return false;
+  /** Answers whether it has changed the job. */
+  async change(action: JobAction, job: RedisJob, state: JobState): Promise<boolean> {
+    if (!CHANGEABLE[action].includes(state)) return false;
+    if (action === 'retry') return this.retry(job, state);
+    return action === 'cancel' ? this.cancel(job, state) : this.discard(job, state);
+  }
+
+  async isCancelled(id: number): Promise<boolean> {
+    return (await this.client.exists(this.cancelKey(id))) > 0;
+  }
+
+  async addCancelled(data: JobData): Promise<void> {
+    await this.cancelled.add(this.type, { ...data, runAt: Date.now() }, { jobId: keyOf(data.id) });
+  }
+
+  private async retry(job: RedisJob, state: JobState): Promise<boolean> {
     const failures = state === 'delayed' ? job.data.failures : 0;
     const data = { ...job.data, failures, crashes: 0, stalls: job.stalledCounter, runAt: Date.now() };
     await this.client.del(this.cancelKey(data.id));
@@ -119,24 +156,15 @@ export class BullQueue {
   }
 
   /** BullMQ removes no job that a worker has locked. */
-  async discard({ data }: RedisJob, state: JobState): Promise<boolean> {
+  private async discard({ data }: RedisJob, state: JobState): Promise<boolean> {
     return state !== 'running' && (await this.holderOf(state).remove(keyOf(data.id))) === 1;
   }
 
   /** A running job only gets a mark, which its worker reads and its commit checks. */
-  async cancel(job: RedisJob, state: JobState): Promise<boolean> {
-    if (state === 'abandoned' || state === 'cancelled') return false;
+  private async cancel(job: RedisJob, state: JobState): Promise<boolean> {
     await this.client.set(this.cancelKey(job.data.id), 1, 'PX', MARK_LIFE);
     if (await this.discard(job, state)) await this.addCancelled(job.data);
     return true;
-  }
-
-  async isCancelled(id: number): Promise<boolean> {
-    return (await this.client.exists(this.cancelKey(id))) > 0;
-  }
-
-  async addCancelled(data: JobData): Promise<void> {
-    await this.cancelled.add(this.type, { ...data, runAt: Date.now() }, { jobId: keyOf(data.id) });
   }
 
   private holderOf(state: JobState): BullMQ.Queue<JobData> {
@@ -151,4 +179,14 @@ export class BullQueue {
 /** In BullMQ the lower number goes first, and a job with no priority before them all. */
 function optionsOf({ id, priority }: JobData): BullMQ.JobsOptions {
   return { jobId: keyOf(id), priority: 1001 - priority, removeOnComplete: true };
+}
+
+/** The set of every type that has ever been relayed. */
+export function typesKey(prefix: string): string {
+  return `${prefix}:types`;
+}
+
+/** BullMQ refuses a bare number as a job's id. */
+function keyOf(id: number): string {
+  return `job-${id}`;
 }

@@ -1,49 +1,202 @@
-import { Injectable } from '@nestjs/common';
-import { CLOSING, Events } from '../../runtime/events.js';
+import { CLOSING } from '../../runtime/events.js';
 import { Repeater } from '../../runtime/timers.js';
+import { Claim, type ClaimSource } from '../claims.js';
 import type { JobType } from '../job-type.js';
-import { JobConnections } from '../mysql/job-connections.js';
-import type { BullQueue } from './bull-queue.js';
-import { RedisClaim } from './redis-claim.js';
-import { RedisLink } from './redis-link.js';
+import { ClaimLostError, JobCancelledError, type JobEnding, remainsOf, SUSPECT_AFTER } from '../job.js';
+import { idsOf, type WholeRow } from '../job.store.js';
+import type { RedisNeeds } from '../queues.js';
+import { type BullQueue, type JobData, LOCK_DURATION, type RedisJob } from './bull-queue.js';
+import type { RedisLink } from './redis-link.js';
 
 const BEAT_EVERY = 1000;
+const MOST_RELAYED = 500;
 
-/** Writes how a job ended, and answers whether it was still held. */
-type Ending = () => Promise<boolean>;
+/** A hold on a job in Redis: BullMQ's lock. It is checked before each commit, and cannot be a part of one. */
+class RedisClaim extends Claim {
+  data: JobData;
 
-/** The Redis jobs that this process holds, kept locked by a heartbeat. */
-@Injectable()
-export class RedisClaims {
-  private readonly served = new Map<JobType, BullQueue>();
-  private readonly claims = new Set<RedisClaim>();
+  constructor(
+    type: JobType,
+    private readonly locked: RedisJob,
+    private readonly queue: BullQueue,
+    source: RedisClaims,
+  ) {
+    const { data, stalledCounter } = locked;
+    const { id, payload, failures, checkpoint, pushedBy, rootSignature, rootTime } = data;
+    // A stall is a worker that died. As in MySQL, it counts against the job until the job is a suspect.
+    const crashes = Math.max(data.crashes, Math.min(data.crashes + stalledCounter - data.stalls, SUSPECT_AFTER));
+    const root =
+      rootSignature && rootTime !== null ? { signature: rootSignature, time: new Date(rootTime) } : undefined;
+    super(type, { id, payload, failures, crashes, checkpoint, pushedBy, root }, source);
+    this.data = { ...data, crashes, stalls: stalledCounter };
+  }
+
+  /** Renews the lock, passes on its loss or a cancellation, and writes progress. Answers whether the lock is held. */
+  async renew(): Promise<boolean> {
+    const [isHeld] = await Promise.all([this.extendLock(), this.noticeCancellation()]);
+    const progress = this.unsavedProgress;
+    this.unsavedProgress = undefined;
+    if (!isHeld) this.revocation.revoke(new ClaimLostError(this.job.id));
+    else if (progress) await this.locked.updateProgress(progress);
+    return isHeld;
+  }
+
+  async noticeCancellation(): Promise<void> {
+    if (await this.queue.isCancelled(this.job.id)) this.revocation.revoke(new JobCancelledError(this.job.id));
+  }
+
+  // BullMQ lets anyone write a job's data, so the lock is checked first.
+  async save(data: JobData): Promise<boolean> {
+    const isHeld = await this.extendLock();
+    if (isHeld) await this.locked.updateData(data);
+    return isHeld;
+  }
+
+  /** Answers whether the job was still held. */
+  async write(ending: JobEnding): Promise<boolean> {
+    const { locked, token, data: before } = this;
+    const remains = remainsOf(ending);
+    if (!remains) return this.remove();
+    const { state, delay = 0, failures = before.failures, crashes = before.crashes, error = before.error } = remains;
+    const runAt = state === 'ready' ? before.runAt : Math.round(Date.now() + delay);
+    const data = { ...before, failures, crashes, error, runAt };
+    if (!(await this.save(data))) return false;
+    if (await this.queue.isCancelled(data.id)) {
+      await this.queue.addCancelled(data);
+      return this.remove();
+    }
+    if (state === 'ready') await locked.moveToWait(token);
+    else if (state === 'delayed') await locked.moveToDelayed(runAt, token);
+    else await locked.moveToFailed(new Error(remains.error), token, false);
+    return true;
+  }
+
+  private get token(): string {
+    return this.locked.token ?? '';
+  }
+
+  private async extendLock(): Promise<boolean> {
+    return (await this.locked.extendLock(this.token, LOCK_DURATION)) === 1;
+  }
+
+  private async remove(): Promise<boolean> {
+    await this.locked.moveToCompleted(undefined, this.token, false);
+    return true;
+  }
+}
+
+/** Relays ready jobs from MySQL to Redis, takes them from there, and keeps them locked by a heartbeat. */
+export class RedisClaims implements ClaimSource {
+  private readonly served = new Set<JobType>();
+  private readonly held = new Set<RedisClaim>();
   private readonly writing = new Set<Promise<boolean>>();
-  private readonly unwritten = new Set<Ending>();
+  private readonly unwritten = new Map<RedisClaim, JobEnding>();
   private heartbeat?: Repeater;
 
   constructor(
-    readonly link: RedisLink,
-    readonly connections: JobConnections,
-    events: Events,
+    private readonly link: RedisLink,
+    private readonly needs: Omit<RedisNeeds, 'url' | 'site'>,
   ) {
-    events.on(CLOSING, () => this.leave());
+    needs.events.on(CLOSING, () => this.leave());
+  }
+
+  /** While Redis is down any type may have a job, so that a run does not end as if none were ready. */
+  async findReady(types: readonly JobType[]): Promise<JobType[]> {
+    const unrelayed = await this.needs.mysql.findReady(types);
+    const ready: JobType[] = [];
+    for (const type of types) {
+      await this.serve(type);
+      if (!this.link.isUp || unrelayed.includes(type) || (await this.hasReady(type))) ready.push(type);
+    }
+    return ready;
+  }
+
+  async claim(type: JobType, limit: number): Promise<Claim[]> {
+    if (!this.link.isUp) return [];
+    const queue = this.link.queueOf(type.name);
+    const inMysql = await this.lookInMysql(type);
+    if (inMysql === 'filled') await this.relay(queue);
+    return inMysql === 'paused' ? [] : this.take(type, queue, limit);
+  }
+
+  // Finished jobs are written first. Otherwise this one could take the last suspect down with it, already charged.
+  async chargeCrash(claim: RedisClaim): Promise<void> {
+    await this.flush();
+    await this.link.attempt(() => claim.save({ ...claim.data, crashes: claim.data.crashes + 1 }), false);
+  }
+
+  /** A claim that Redis cannot confirm is given up. */
+  async verify(claim: RedisClaim): Promise<void> {
+    if (!(await this.link.attempt(() => claim.renew(), false)))
+      claim.revocation.revoke(new ClaimLostError(claim.job.id));
+    claim.revocation.throwIfRevoked();
+  }
+
+  saveCheckpoint(claim: RedisClaim): Promise<void> {
+    return this.verify(claim);
+  }
+
+  // Saved any sooner, the state would make a retry pass over effects that were then rolled back.
+  async checkpointCommitted(claim: RedisClaim, checkpoint: string): Promise<void> {
+    if (checkpoint === claim.data.checkpoint) return;
+    claim.data = { ...claim.data, checkpoint, crashes: 0 };
+    await this.link.attempt(() => claim.save(claim.data), false);
+  }
+
+  commitWith(claim: RedisClaim): Promise<void> {
+    return this.verify(claim);
+  }
+
+  finish(claims: readonly RedisClaim[], endings: readonly JobEnding[]): Promise<boolean> | undefined {
+    const writes = claims.map((claim, index) => this.write(claim, endings[index] as JobEnding));
+    if (!endings.some(remainsOf)) return undefined;
+    const isLost = ({ revocation }: Claim): boolean => revocation.reason instanceof ClaimLostError;
+    return Promise.all(writes).then((wereHeld) => wereHeld.every(Boolean) && !claims.some(isLost));
+  }
+
+  async flush(): Promise<void> {
+    if (this.link.isUp) for (const [claim, ending] of Array.from(this.unwritten)) void this.write(claim, ending);
+    await Promise.all(this.writing);
   }
 
   /** Starts to look after the type. The first look is awaited, so a short run also gets a dead worker's jobs. */
-  async serve(type: JobType, queue: BullQueue): Promise<void> {
+  private async serve(type: JobType): Promise<void> {
     if (this.served.has(type)) return;
-    this.served.set(type, queue);
+    this.served.add(type);
     this.heartbeat ??= new Repeater('The heartbeat in Redis', BEAT_EVERY, () => this.beat());
-    await this.lookAfter(type, queue);
+    await this.lookAfter(type);
+  }
+
+  private async hasReady(type: JobType): Promise<boolean> {
+    const hasReady = await this.link.attempt(() => this.link.queueOf(type.name).hasReady(), true);
+    return hasReady && (await this.lookInMysql(type)) !== 'paused';
+  }
+
+  private async lookInMysql({ name }: JobType): Promise<'paused' | 'empty' | 'filled'> {
+    const [probe] = await this.needs.store.probe([name], this.needs.connections.forClaims.sql);
+    return probe ? (probe.hasReady ? 'filled' : 'empty') : 'paused';
+  }
+
+  /** The rows go only after Redis has the jobs, and the marks against a second relay only after the rows. */
+  private async relay(queue: BullQueue): Promise<void> {
+    const { store, connections } = this.needs;
+    const relayed = await connections.forClaims.transaction(async (sql) => {
+      const jobs = (await store.lockWhole(queue.type, MOST_RELAYED, sql)).map(toData);
+      if (jobs.length === 0 || !(await this.link.attempt(() => queue.addRelayed(jobs).then(() => true), false)))
+        return [];
+      await store.delete(idsOf(jobs), sql);
+      return jobs;
+    });
+    if (relayed.length > 0) await this.link.attempt(() => queue.forgetRelayed(relayed), undefined);
   }
 
   /** BullMQ hands out one job a command, so they are asked for in growing waves. */
-  async take(type: JobType, queue: BullQueue, limit: number): Promise<RedisClaim[]> {
+  private async take(type: JobType, queue: BullQueue, limit: number): Promise<RedisClaim[]> {
     const { link } = this;
     if (type.concurrency) {
       await this.flush();
-      if (!(await link.attempt(() => queue.limitConcurrency(type.concurrency?.limit).then(() => true), false)))
-        return [];
+      const isSet = await link.attempt(() => queue.limitConcurrency(type.concurrency?.limit).then(() => true), false);
+      if (!isSet) return [];
     }
     const taken: RedisClaim[] = [];
     for (let asked = 0; taken.length === asked && asked < limit;) {
@@ -52,29 +205,21 @@ export class RedisClaims {
       for (const job of wave) if (job) taken.push(new RedisClaim(type, job, queue, this));
       asked += length;
     }
-    for (const claim of taken) this.claims.add(claim);
+    for (const claim of taken) this.held.add(claim);
     await Promise.all(taken.map((claim) => link.attempt(() => claim.noticeCancellation(), undefined)));
     return taken;
   }
 
   /** An ending that Redis does not take is written later, so that an outage keeps no slot from the other types. */
-  end(claim: RedisClaim, ending: Ending): Promise<boolean> {
-    this.claims.delete(claim);
-    return this.write(ending);
-  }
-
-  async flush(): Promise<void> {
-    if (this.link.isUp) for (const ending of Array.from(this.unwritten)) void this.write(ending);
-    await Promise.all(this.writing);
-  }
-
-  private write(ending: Ending): Promise<boolean> {
-    this.unwritten.delete(ending);
-    const writing = ending()
+  private write(claim: RedisClaim, ending: JobEnding): Promise<boolean> {
+    this.held.delete(claim);
+    this.unwritten.delete(claim);
+    const writing = claim
+      .write(ending)
       .catch((error: unknown) => {
         if (isRefusal(error)) return false;
         this.link.complain(error);
-        this.unwritten.add(ending);
+        this.unwritten.set(claim, ending);
         return true;
       })
       .finally(() => this.writing.delete(writing));
@@ -84,12 +229,13 @@ export class RedisClaims {
 
   private async beat(): Promise<void> {
     await this.flush();
-    await Promise.all([...this.claims].map((claim) => this.link.attempt(() => claim.renew(), false)));
-    for (const [type, queue] of this.served) await this.lookAfter(type, queue);
+    await Promise.all([...this.held].map((claim) => this.link.attempt(() => claim.renew(), false)));
+    for (const type of this.served) await this.lookAfter(type);
   }
 
   // The limit is kept in Redis, where it would outlast the release that set it.
-  private async lookAfter({ concurrency }: JobType, queue: BullQueue): Promise<void> {
+  private async lookAfter({ name, concurrency }: JobType): Promise<void> {
+    const queue = this.link.queueOf(name);
     await this.link.attempt(() => Promise.all([queue.freeStalled(), queue.limitConcurrency(concurrency?.limit)]), null);
   }
 
@@ -98,6 +244,12 @@ export class RedisClaims {
     await this.flush();
     this.link.close();
   }
+}
+
+function toData(row: WholeRow): JobData {
+  const { id, payload, priority, failures, crashes, error, checkpoint, pushedBy, rootSignature } = row;
+  const times = { rootTime: row.rootTime?.getTime() ?? null, createdAt: +row.createdAt, runAt: +row.runAt };
+  return { id, payload, priority, failures, crashes, stalls: 0, error, checkpoint, pushedBy, rootSignature, ...times };
 }
 
 /** BullMQ's scripts answer with a numeric code when the job is gone or its lock is another's. */

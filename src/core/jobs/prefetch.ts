@@ -1,5 +1,6 @@
+import type { Claim } from './claims.js';
 import type { JobType } from './job-type.js';
-import { type Claim, isSuspect } from './job.js';
+import { isSuspect } from './job.js';
 
 const LARGEST_CLAIM = 500;
 /** A worker claims ahead about as many jobs as it has finished in this many milliseconds. */
@@ -35,7 +36,7 @@ class Line {
 }
 
 /** One worker's jobs: those that run, and those that it has claimed ahead. Types take turns at the free slots. */
-export class Lineup {
+export class Prefetch {
   readonly running = new Set<Claim>();
   waiting = 0;
   /** In the order of their next turn. */
@@ -83,20 +84,20 @@ export class Lineup {
     return undefined;
   }
 
-  finish(claim: Claim): void {
+  freeSlotOf(claim: Claim): void {
     this.running.delete(claim);
     if (this.suspect === claim) this.suspect = undefined;
     this.lineOf(claim.type).countFinished();
   }
 
-  /** Takes out the jobs that have waited too long for a slot, or with `all` every waiting one. */
-  takeWaiting(which: 'stale' | 'all'): Claim[] {
+  /** Takes out the jobs that have waited too long for a slot, or with `all` every waiting one. Each type has a list. */
+  takeWaiting(which: 'stale' | 'all'): Claim[][] {
     const filledBefore = which === 'all' ? Infinity : performance.now() - LONGEST_WAIT;
-    const taken = [...this.lines.values()].flatMap((line) =>
-      line.filledAt < filledBefore ? line.claims.splice(0) : [],
+    const lines = [...this.lines.values()].filter(
+      ({ claims, filledAt }) => claims.length > 0 && filledAt < filledBefore,
     );
-    this.waiting -= taken.length;
-    return taken;
+    for (const { claims } of lines) this.waiting -= claims.length;
+    return lines.map(({ claims }) => claims.splice(0));
   }
 
   private lineOf(type: JobType): Line {

@@ -1,9 +1,22 @@
 import { Injectable } from '@nestjs/common';
-import type { Sql } from '../../database/sql.js';
-import type { JobType } from '../job-type.js';
-import { JobTypeStore, type Starts } from '../job-type.store.js';
-import { BlockedHeads } from './blocked-heads.js';
-import { JobClaimStore, type JobKeys, type ReadyRow } from './job-claim.store.js';
+import type { Sql } from '../database/sql.js';
+import type { JobType } from './job-type.js';
+import { JobTypeStore, type Starts } from './job-type.store.js';
+import { type JobKeys, JobStore, type Place, type ReadyFilter, type ReadyRow } from './job.store.js';
+
+/** A head is worth remembering from this many jobs, and worth counting after a search of this many milliseconds. */
+const LONG_HEAD = 1000;
+const SLOW_SEARCH = 5;
+/** A head hides late commits and higher priorities, so it is kept only this many times as long as it took to read. */
+const LIFE_TO_COST = 10;
+
+/** Every ready job of the type before `end` has one of the keys. */
+interface Head {
+  readonly type: string;
+  readonly keys: readonly string[];
+  readonly end: Place;
+  readonly expiresAt: number;
+}
 
 export interface ChosenRow extends ReadyRow {
   /** Takes back the start that was counted against the type's rate limit. */
@@ -33,22 +46,21 @@ class Occupancy {
 
 /** Chooses the jobs of a type with dedupe, a concurrency limit or a rate limit. Such claims take turns across workers. */
 @Injectable()
-export class LimitedClaim {
-  private readonly heads: BlockedHeads;
+export class Limits {
+  /** Newest first. */
+  private heads: Head[] = [];
 
   constructor(
-    private readonly claims: JobClaimStore,
+    private readonly store: JobStore,
     private readonly types: JobTypeStore,
-  ) {
-    this.heads = new BlockedHeads(claims);
-  }
+  ) {}
 
   async choose(type: JobType, wanted: number, throttle: boolean, transaction: Sql): Promise<ChosenRow[]> {
     const { name, concurrency } = type;
     const rateLimit = throttle ? type.rateLimit : undefined;
     const { starts, now } = await this.types.lock(name, transaction);
     const recent = starts.filter(([time]) => time > now - (rateLimit?.per ?? 0));
-    const running = await this.claims.findRunningKeys(name, transaction);
+    const running = await this.store.findRunningKeys(name, transaction);
     const limit = Math.min(
       wanted,
       concurrency && !concurrency.key ? concurrency.limit - running.length : Infinity,
@@ -76,7 +88,7 @@ export class LimitedClaim {
     const chosen = new Map<number, ReadyRow>();
     for (;;) {
       const filter = { exceptDedupeKeys: [...occupancy.dedupeKeys], exceptConcurrencyKeys: occupancy.fullKeys };
-      const rows = await this.heads.lockReady(type.name, limit, filter, transaction);
+      const rows = await this.lockPastHead(type.name, limit, filter, transaction);
       const before = chosen.size;
       for (const row of rows) {
         if (chosen.size === limit || chosen.has(row.id) || !occupancy.admits(row)) continue;
@@ -85,6 +97,27 @@ export class LimitedClaim {
       }
       if (rows.length < limit || chosen.size === limit || chosen.size === before) return [...chosen.values()];
     }
+  }
+
+  /** Remembers where a long run of jobs with busy keys ends. Each claim would otherwise read all of it again. */
+  private async lockPastHead(type: string, limit: number, filter: ReadyFilter, transaction: Sql): Promise<ReadyRow[]> {
+    const startedAt = performance.now();
+    const busy = [...(filter.exceptDedupeKeys ?? []), ...(filter.exceptConcurrencyKeys ?? [])];
+    this.heads = this.heads.filter(({ expiresAt }) => expiresAt > startedAt);
+    const known = this.heads.find((head) => head.type === type && head.keys.every((key) => busy.includes(key)));
+    const rows = await this.store.lockReady(type, limit, { ...filter, notBefore: known?.end }, transaction);
+    if (busy.length === 0 || performance.now() - startedAt < SLOW_SEARCH) return rows;
+
+    const last = rows[0] ?? (await this.store.findLastReady(type, transaction));
+    if (!last) return rows;
+    const end = { lane: last.lane, runAt: last.runAt, id: last.id };
+    const counts = await this.store.countByKey(type, busy, known?.end, end, transaction);
+    const keys = counts.flatMap(({ blockedBy }) => blockedBy ?? []);
+    if (keys.length === counts.length && counts.reduce((total, { jobs }) => total + jobs, 0) >= LONG_HEAD) {
+      const expiresAt = known?.expiresAt ?? startedAt + (performance.now() - startedAt) * LIFE_TO_COST;
+      this.heads.unshift({ type, keys: [...new Set([...(known?.keys ?? []), ...keys])], end, expiresAt });
+    }
+    return rows;
   }
 }
 

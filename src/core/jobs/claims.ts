@@ -1,0 +1,270 @@
+import { Injectable, Logger } from '@nestjs/common';
+import { setImmediate, setTimeout as delay } from 'node:timers/promises';
+import { LOCK_WAIT_TIMEOUT, type Sql } from '../database/sql.js';
+import { errnoOf, messageOf } from '../runtime/errors.js';
+import { Revocation } from '../runtime/revocation.js';
+import { detached } from '../runtime/scope.js';
+import { Shutdown } from '../runtime/shutdown.js';
+import type { JobType } from './job-type.js';
+import { ClaimLostError, DONE, JobCancelledError, remainsOf, UNSTARTED } from './job.js';
+import type { ClaimedJob, JobEnding, JobProgress } from './job.js';
+import { JobStore, type ReadyRow, type Ticket } from './job.store.js';
+import { type ChosenRow, Limits } from './limits.js';
+import { type HeldClaims, JobConnections, WorkerPresence } from './presence.js';
+
+/** A cursor misses late commits and higher priorities, so the head of the queue is read again at least this often. */
+const CURSOR_LIFE = 100;
+const RETRY_EVERY = 500;
+
+/** One worker's hold on one job. */
+export class Claim {
+  /** Its source revokes it when the job is cancelled or has gone to another worker. */
+  readonly revocation = new Revocation();
+  /** Its source writes this with the next heartbeat. */
+  unsavedProgress?: JobProgress;
+
+  constructor(
+    readonly type: JobType,
+    readonly job: ClaimedJob,
+    readonly source: ClaimSource,
+  ) {}
+}
+
+/** Where a worker gets jobs, and ends them. Methods that take a transaction throw once the claim is gone. */
+export interface ClaimSource {
+  /** Those of the types that may have a job to claim. */
+  findReady(types: readonly JobType[]): Promise<JobType[]>;
+  claim(type: JobType, limit: number, throttle: boolean): Promise<Claim[]>;
+  /** Counts a crash in advance. Any ending of the run takes it back. */
+  chargeCrash(claim: Claim): Promise<void>;
+  verify(claim: Claim, transaction: Sql): Promise<void>;
+  /** Saves the state inside the transaction, where the source can. `checkpointCommitted` follows the commit. */
+  saveCheckpoint(claim: Claim, state: string, transaction: Sql): Promise<void>;
+  checkpointCommitted?(claim: Claim, state: string): Promise<void>;
+  /** Makes the job's end a part of its own transaction, where the source can. `finish` follows the commit. */
+  commitWith(claim: Claim, transaction: Sql): Promise<void>;
+  /**
+   * Ends each claim with its ending, and answers whether all were still this worker's. Where all the jobs are to be
+   * removed there is nothing to wait for: that is written a moment later, together with others.
+   */
+  finish(claims: readonly Claim[], endings: readonly JobEnding[]): Promise<boolean> | undefined;
+  /** Writes the endings that are still held back. */
+  flush(): Promise<void>;
+}
+
+class RowClaim extends Claim implements Ticket {
+  readonly id: number;
+  readonly claims: number;
+  readonly uncountStart: ChosenRow['uncountStart'];
+  uncharged?: number;
+  isDeleted = false;
+
+  constructor(
+    type: JobType,
+    { id, payload, failures, crashes, checkpoint, pushedBy, claims, rootSignature, rootTime, uncountStart }: ChosenRow,
+    readonly owner: number,
+    source: Claims,
+  ) {
+    const root = rootSignature && rootTime ? { signature: rootSignature, time: rootTime } : undefined;
+    super(type, { id, payload, failures, crashes, checkpoint, pushedBy, root }, source);
+    this.id = id;
+    this.claims = claims + 1;
+    this.uncountStart = uncountStart;
+  }
+}
+
+/** The claims that this process holds on rows of the jobs table, from their taking to their ending. */
+@Injectable()
+export class Claims implements ClaimSource, HeldClaims {
+  private readonly held = new Map<number, RowClaim>();
+  private readonly cursors = new Map<JobType, { last: ReadyRow; expiresAt: number }>();
+  private readonly heldBack = { claims: [] as RowClaim[], endings: [] as JobEnding[], isFlushDue: false };
+
+  constructor(
+    private readonly store: JobStore,
+    private readonly limits: Limits,
+    private readonly presence: WorkerPresence,
+    private readonly connections: JobConnections,
+    private readonly shutdown: Shutdown,
+  ) {}
+
+  get isEmpty(): boolean {
+    return this.held.size === 0;
+  }
+
+  async findReady(types: readonly JobType[]): Promise<JobType[]> {
+    const { forClaims } = this.connections;
+    await this.presence.serve(types, this);
+    const names = types.map(({ name }) => name);
+    const ready = new Set<string>();
+    for (const { type, hasReady, hasDue } of await this.store.probe(names, forClaims.sql)) {
+      if (hasDue) await forClaims.transaction((sql) => this.store.promoteDue(type, sql));
+      if (hasReady || hasDue) ready.add(type);
+    }
+    return types.filter(({ name }) => ready.has(name));
+  }
+
+  async claim(type: JobType, limit: number, throttle: boolean): Promise<Claim[]> {
+    const owner = await this.presence.owner();
+    if (type.isLimited) await this.flush();
+    let claims: RowClaim[] = [];
+    try {
+      await this.connections.forClaims.transaction(async (sql) => {
+        const rows = await (type.isLimited
+          ? this.limits.choose(type, limit, throttle, sql)
+          : this.next(type, limit, sql));
+        await this.store.assign(rows, owner, sql);
+        // A job that resumes from a checkpoint would not see the changes that its twins were pushed for.
+        const twinKeys = rows.flatMap((row) => (row.checkpoint === null && row.dedupeKey) || []);
+        if (twinKeys.length > 0) await this.store.absorbTwins(twinKeys, sql);
+        claims = rows.map((row) => new RowClaim(type, row, owner, this));
+        for (const claim of claims) {
+          this.held.get(claim.id)?.revocation.revoke(new ClaimLostError(claim.id));
+          this.held.set(claim.id, claim);
+        }
+      });
+      return claims;
+    } catch (error) {
+      for (const claim of claims) this.forget(claim);
+      // A frozen worker has the type's turn, until the server drops its connection.
+      if (errnoOf(error) === LOCK_WAIT_TIMEOUT) return [];
+      throw error;
+    }
+  }
+
+  // Finished jobs are written first. Otherwise this one could take the last suspect down with it, already charged.
+  async chargeCrash(claim: RowClaim): Promise<void> {
+    claim.uncharged = claim.job.crashes;
+    await this.persistently(async () => {
+      await this.flush();
+      await this.store.countCrash(claim, this.connections.forClaims.sql);
+    });
+  }
+
+  async verify(claim: RowClaim, transaction: Sql): Promise<void> {
+    demand(claim, await this.store.mayCommit(claim, transaction));
+  }
+
+  async saveCheckpoint(claim: RowClaim, state: string, transaction: Sql): Promise<void> {
+    demand(claim, await this.store.saveCheckpoint(claim, state, transaction));
+  }
+
+  async commitWith(claim: RowClaim, transaction: Sql): Promise<void> {
+    demand(claim, (await this.store.finish([claim], [DONE], transaction, true)) > 0);
+    claim.isDeleted = true;
+  }
+
+  finish(claims: readonly RowClaim[], endings: readonly JobEnding[]): Promise<boolean> | undefined {
+    if (endings.some(remainsOf)) return this.writeNow(claims, endings);
+    for (const [index, claim] of claims.entries()) {
+      if (claim.isDeleted) this.forget(claim);
+      else this.holdBack(claim, endings[index] as JobEnding);
+    }
+    return undefined;
+  }
+
+  async flush(): Promise<void> {
+    const { claims, endings } = this.heldBack;
+    if (claims.length === 0) return;
+    await this.connections.forCompletions.inTurn(async (sql) => {
+      const written = claims.slice();
+      await this.store.finish(written, endings, sql);
+      claims.splice(0, written.length);
+      endings.splice(0, written.length);
+      for (const claim of written) this.forget(claim);
+    });
+  }
+
+  /** Writes progress, passes on cancellations, and returns jobs whose claim committed without this process hearing. */
+  async reconcile(owner: number, types: readonly string[]): Promise<void> {
+    const { forClaims } = this.connections;
+    // In a turn of its own on the connection, so that no claim falls between the read and the comparison.
+    await forClaims.inTurn(async (sql) => {
+      for (const { isCancelled, ...ticket } of await this.store.findOwned(types, owner, sql)) {
+        const claim = this.held.get(ticket.id);
+        if (claim && isCancelled) claim.revocation.revoke(new JobCancelledError(ticket.id));
+        if (!claim) await this.store.finish([ticket], [UNSTARTED], sql);
+      }
+    });
+    for (const claim of this.held.values()) {
+      const progress = claim.unsavedProgress;
+      claim.unsavedProgress = undefined;
+      if (progress) await this.store.saveProgress(claim, JSON.stringify(progress), forClaims.sql);
+    }
+  }
+
+  loseAll(): void {
+    for (const { id, revocation } of this.held.values()) revocation.revoke(new ClaimLostError(id));
+  }
+
+  private async next(type: JobType, limit: number, transaction: Sql): Promise<ReadyRow[]> {
+    const now = performance.now();
+    const cursor = this.cursors.get(type);
+    const from = cursor && cursor.expiresAt > now ? cursor.last : undefined;
+    const rows = await this.store.lockReady(type.name, limit, { from }, transaction);
+    const last = rows[limit - 1];
+    if (last) this.cursors.set(type, { last, expiresAt: from && cursor ? cursor.expiresAt : now + CURSOR_LIFE });
+    else this.cursors.delete(type);
+    return from && !last ? this.next(type, limit, transaction) : rows;
+  }
+
+  /** A job that had nothing to commit is removed together with all others that end before the connection is free. */
+  private holdBack(claim: RowClaim, ending: JobEnding): void {
+    const { heldBack } = this;
+    heldBack.claims.push(claim);
+    heldBack.endings.push(ending);
+    if (heldBack.isFlushDue) return;
+    heldBack.isFlushDue = true;
+    const flushing = detached(async () => {
+      await setImmediate();
+      while (heldBack.claims.length > 0 && (await this.persistently(() => this.flush().then(() => true))));
+      heldBack.isFlushDue = false;
+    });
+    this.shutdown.background('Removing finished jobs', flushing);
+  }
+
+  private async writeNow(claims: readonly RowClaim[], endings: readonly JobEnding[]): Promise<boolean> {
+    const { forClaims } = this.connections;
+    const extras = endings.map((ending, index) => {
+      if (ending.kind === 'unstarted') return claims[index]?.uncountStart;
+      return ending.kind === 'abandoned' ? ending.alongside : undefined;
+    });
+    // What goes with an ending is written only if its claim was still held, which a shared statement cannot tell.
+    const oneByOne = async (transaction: Sql): Promise<number> => {
+      let held = 0;
+      for (const [index, claim] of claims.entries()) {
+        if ((await this.store.finish([claim], [endings[index] as JobEnding], transaction)) === 0) continue;
+        await extras[index]?.(transaction);
+        held++;
+      }
+      return held;
+    };
+    const held = await this.persistently(() =>
+      extras.some(Boolean) ? forClaims.transaction(oneByOne) : this.store.finish(claims, endings, forClaims.sql),
+    );
+    for (const claim of claims) this.forget(claim);
+    return held === claims.length;
+  }
+
+  /** Repeats a write through an outage. At shutdown it gives up, and the job goes back as a dead worker's would. */
+  private async persistently<T>(write: () => Promise<T>): Promise<T | undefined> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await write();
+      } catch (error) {
+        if (attempt === 1)
+          new Logger('Jobs').warn(`A job stays claimed until its state can be written: ${messageOf(error)}`);
+        if (this.shutdown.started) return undefined;
+        await delay(RETRY_EVERY);
+      }
+    }
+  }
+
+  private forget(claim: RowClaim): void {
+    if (this.held.get(claim.id) === claim) this.held.delete(claim.id);
+  }
+}
+
+function demand({ id }: RowClaim, isHeld: boolean): void {
+  if (!isHeld) throw new ClaimLostError(id);
+}

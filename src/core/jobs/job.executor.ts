@@ -1,0 +1,226 @@
+import { Injectable, Logger } from '@nestjs/common';
+import type { Sql } from '../database/sql.js';
+import { fenced } from '../database/transactions/surroundings.js';
+import { PartlyCommittedError } from '../database/transactions/transaction.errors.js';
+import type { Transaction } from '../database/transactions/transaction.js';
+import { Transactions } from '../database/transactions/transactions.js';
+import { IdentityMap } from '../database/unit-of-work/identity-map.js';
+import { UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
+import { Notifications } from '../notifications/notifications.js';
+import { Operations } from '../operations/operations.js';
+import { messageOf, PermanentError, shortMessageOf, stackOf } from '../runtime/errors.js';
+import { currentOperation, Operation } from '../runtime/operation.js';
+import { ShutdownError } from '../runtime/shutdown.js';
+import type { Claim } from './claims.js';
+import { MAX_PAYLOAD_BYTES } from './job-type.js';
+import { ClaimLostError, DONE, isSuspect, JobCancelledError, MAX_CRASHES, parentJob } from './job.js';
+import type { JobEnding, JobOutcome, JobProgress, JobRun, ParentJob } from './job.js';
+import { JobRegistry } from './job.registry.js';
+import { JobStore } from './job.store.js';
+import { findJsonLoss } from './json-loss.js';
+import { JobConnections } from './presence.js';
+import { Queues } from './queues.js';
+
+const JOB_TARGET = 'job';
+const SUPERSEDED: JobEnding = { kind: 'superseded' };
+
+const OUTCOMES: Record<JobEnding['kind'], JobOutcome> = {
+  done: 'done',
+  superseded: 'superseded',
+  unstarted: 'returned',
+  recalled: 'returned',
+  revoked: 'returned',
+  interrupted: 'returned',
+  failed: 'failed',
+  abandoned: 'abandoned',
+};
+
+/** One attempt at one job, as its steps pass it on. */
+interface Execution extends ParentJob {
+  readonly claim: Claim;
+  readonly operation: Operation;
+}
+
+/** A claimed job's whole life: `attempt` lists its steps, and `endingAfter` says what a throw in any of them leads to. */
+@Injectable()
+export class JobExecutor {
+  private readonly logger = new Logger('Jobs');
+
+  constructor(
+    private readonly registry: JobRegistry,
+    private readonly store: JobStore,
+    private readonly connections: JobConnections,
+    private readonly operations: Operations,
+    private readonly unitOfWork: UnitOfWork,
+    private readonly transactions: Transactions,
+    private readonly notifications: Notifications,
+    queues: Queues,
+  ) {
+    notifications.registerTarget(JOB_TARGET, async (ids) => {
+      const existing: string[] = [];
+      for (const id of ids) if (await queues.find(Number(id))) existing.push(id);
+      return existing;
+    });
+  }
+
+  /** Runs the job as an operation, and ends its claim. It never throws. */
+  async execute(claim: Claim): Promise<JobOutcome> {
+    const { id, root, pushedBy } = claim.job;
+    const operation = new Operation(
+      { source: 'job', actor: 'system', parentId: pushedBy ?? undefined },
+      claim.revocation,
+    );
+    const execution: Execution = { id, root, claim, operation };
+    const { settled } = await this.operations.perform(operation, {
+      work: () => parentJob.run(execution, () => this.attempt(execution)),
+    });
+    // Work that the handler did not await may fail the operation after the commit, when the job is done.
+    if (settled.status === 'rejected' && execution.transaction?.root.state !== 'kept') {
+      return currentOperation.run(operation, () => this.giveBack(claim, this.endingAfter(settled.reason, execution)));
+    }
+    const ending = settled.status === 'fulfilled' ? settled.value : DONE;
+    const writing = claim.source.finish([claim], [ending]);
+    if (writing) await writing;
+    return OUTCOMES[ending.kind];
+  }
+
+  // Every job passes here, and under AsyncLocalStorage each await is costly. So a step's condition stands before it.
+  private async attempt(execution: Execution): Promise<JobEnding> {
+    const { claim } = execution;
+    const { job } = claim;
+    if (job.crashes >= MAX_CRASHES) throw new PermanentError(`Its process died ${job.crashes} times while it ran.`);
+    if (isSuspect(job)) await claim.source.chargeCrash(claim);
+    if (job.root && (await this.store.isSuperseded(job.root))) return SUPERSEDED;
+    const params = parseParams(claim);
+    const run = new ClaimedRun(claim, (state) => this.checkpoint(execution, state));
+    await this.commitUnderClaim(execution, async (transaction) => {
+      execution.transaction = transaction;
+      try {
+        await claim.revocation.supervise(() => this.registry.invoke(claim.type, params, run), claim.type.timeout);
+      } catch (error) {
+        if (claim.revocation.reason) await transaction?.abort(error);
+        throw error;
+      }
+      if (transaction && mayHaveUnsavedChanges(execution)) await transaction.whenQuiet(() => this.unitOfWork.flush());
+      this.refuseLostChanges(execution);
+    });
+    return DONE;
+  }
+
+  /** Runs work in the job's transaction, if its type has one. No transaction in it commits once the claim is gone. */
+  private commitUnderClaim(execution: Execution, work: (transaction?: Transaction) => Promise<void>): Promise<void> {
+    const { claim } = execution;
+    const fence = async (sql: Sql, transaction: Transaction): Promise<void> => {
+      claim.revocation.throwIfRevoked();
+      // The job's own transaction needs no read of the claim: it ends by writing to it.
+      if (transaction !== execution.transaction) await claim.source.verify(claim, sql);
+    };
+    if (!claim.type.transaction) return fenced(fence, work);
+    const last = (sql: Sql): Promise<void> => claim.source.commitWith(claim, sql);
+    return fenced(fence, () => this.transactions.run(work, { isImplicit: true, gate: this.connections, last }));
+  }
+
+  /** Checked before the commit, in production too: a job with lost changes must not count as done. */
+  private refuseLostChanges({ operation, transaction }: Execution): void {
+    const breach = this.operations.findBreach(operation, transaction);
+    if (breach) throw breach;
+  }
+
+  private async checkpoint({ claim, transaction }: Execution, state: unknown): Promise<void> {
+    const loss = findJsonLoss(state ?? null);
+    if (loss) throw new TypeError(`A checkpoint's state must be plain JSON, but ${loss}.`);
+    const saved = JSON.stringify(state ?? null);
+    if (Buffer.byteLength(saved) > MAX_PAYLOAD_BYTES) throw new RangeError("A checkpoint's state is limited to 1 MB.");
+    const save = (sql: Sql): Promise<void> => claim.source.saveCheckpoint(claim, saved, sql);
+    if (transaction) {
+      await this.unitOfWork.flush();
+      await transaction.checkpoint(save);
+    } else {
+      await this.unitOfWork.transaction(() => save(this.transactions.forCaller().sql));
+    }
+    await claim.source.checkpointCommitted?.(claim, saved);
+  }
+
+  private endingAfter(thrown: unknown, { claim: { type, job }, transaction }: Execution): JobEnding {
+    const label = `${type.name} ${job.id}`;
+    if (thrown instanceof ShutdownError) return { kind: 'recalled' };
+    if (thrown instanceof JobCancelledError || thrown instanceof ClaimLostError) {
+      this.logger.warn(`${label}: ${thrown.message}`);
+      return { kind: 'revoked' };
+    }
+
+    const error = shortMessageOf(thrown);
+    const isDatabaseFault = transaction?.wasEndedByDatabase && !(thrown instanceof PartlyCommittedError);
+    if (isDatabaseFault && job.crashes < MAX_CRASHES - 1) {
+      this.logger.warn(`${label} lost its transaction and goes back: ${error}`);
+      const delay = 250 * 2 ** job.crashes * (1 + Math.random());
+      return { kind: 'interrupted', error, crashes: job.crashes + 1, delay };
+    }
+
+    const failures = job.failures + 1;
+    this.logger.error(`${label} failed, attempt ${failures} of ${type.attempts}: ${error}`, stackOf(thrown));
+    if (failures >= type.attempts || thrown instanceof PermanentError) return { kind: 'abandoned', error, failures };
+    return { kind: 'failed', error, failures, delay: type.retryDelay(failures) };
+  }
+
+  private async giveBack(claim: Claim, ending: JobEnding): Promise<JobOutcome> {
+    if (ending.kind === 'abandoned') return this.abandon(claim, ending).then(() => 'abandoned');
+    const wasHeld = await claim.source.finish([claim], [ending]);
+    // A claim that failed its check and can still be given back was cancelled.
+    return ending.kind === 'revoked' && wasHeld ? 'cancelled' : OUTCOMES[ending.kind];
+  }
+
+  /** The notification commits with the abandonment, or follows it where the source cannot do that. */
+  private async abandon(claim: Claim, ending: JobEnding & { kind: 'abandoned' }): Promise<void> {
+    const { type, job } = claim;
+    const message = `Job ${job.id} (${type.name}) was abandoned. ${ending.error}`;
+    const notification = { type: 'JOB_ABANDONED', message, target: { type: JOB_TARGET, id: String(job.id) } };
+    let publish: (() => void) | undefined;
+    const alongside = async (transaction: Sql): Promise<void> => {
+      publish = await this.notifications.storeIn(transaction, notification);
+    };
+    if (!(await claim.source.finish([claim], [{ ...ending, alongside }]))) return;
+    if (publish) return publish();
+    await this.notifications
+      .send(notification)
+      .catch((fault: unknown) => this.logger.error(`${message} Its notification failed: ${messageOf(fault)}`));
+  }
+}
+
+/** Fields that a newer release has added are kept, so a rolling deploy abandons nothing. */
+function parseParams({ type, job }: Claim): object {
+  try {
+    return type.parse(job.payload, 'keep');
+  } catch (error) {
+    throw new PermanentError(`The stored parameters are no longer valid. ${messageOf(error)}`);
+  }
+}
+
+/** Work that is still under way in the transaction may yet load and change an entity. */
+function mayHaveUnsavedChanges({ operation, transaction }: Execution): boolean {
+  return !!operation.peek(IdentityMap) || !transaction?.root.isFree;
+}
+
+class ClaimedRun implements JobRun {
+  readonly id: number;
+  readonly attempt: number;
+  readonly state: unknown;
+
+  constructor(
+    private readonly claim: Claim,
+    readonly checkpoint: JobRun['checkpoint'],
+  ) {
+    const { job } = claim;
+    this.id = job.id;
+    this.attempt = job.failures + 1;
+    this.state = job.checkpoint === null ? undefined : JSON.parse(job.checkpoint);
+  }
+
+  get signal(): AbortSignal {
+    return this.claim.revocation.signal;
+  }
+
+  readonly progress = ({ done, total, message }: JobProgress): void => {
+    this.claim.unsavedProgress = { done: Number(done), total: total && Number(total), message: message?.slice(0, 150) };
+  };
+}
