@@ -163,7 +163,7 @@ describe('locks', () => {
     await other.cron('a/guarded').expect(200, { status: 'skipped', reason: 'already_running' });
     expect(await finish()).toEqual({ status: 'ok' });
     const insert = () => other.get(DataSource).manager.insert(Note, { text: 'b' });
-    work = async () => void (await other.get(UnitOfWork).transaction(insert));
+    work = () => other.get(UnitOfWork).transaction(() => insert().then(() => {}));
     await other.cron('a/guarded').expect(200, { status: 'ok' });
     await other.cron('a/guarded').expect(200, { status: 'ok' });
     expect(await notes()).toHaveLength(3);
