@@ -104,6 +104,19 @@ describe("the backend's cron controllers", () => {
   });
 });
 
+it('describes uploads and nested input in the OpenAPI document', async () => {
+  const { paths } = (await backend.admin.get('/admin/openapi.json')).body;
+  const contentOf = (path: string) => paths[`/admin/eshop/${path}`].post.requestBody.content;
+
+  for (const path of ['products/{sku}/images', 'imports', 'imports/dry-run']) {
+    expect(contentOf(path)['multipart/form-data'].schema.required).toEqual(['file']);
+  }
+  expect(contentOf('orders')['application/json'].schema.properties.lines).toMatchObject({
+    type: 'array',
+    items: { properties: { sku: { type: 'string' }, quantity: { type: 'number', minimum: 1, default: 1 } } },
+  });
+});
+
 it('describes every task', () => {
   const tasks = backend.get(TaskRegistry).all();
   expect(tasks.length).toBeGreaterThan(0);
