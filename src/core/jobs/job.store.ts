@@ -126,8 +126,8 @@ export class JobStore {
       "COALESCE(concurrency_key, '') NOT IN (?)": exceptConcurrencyKeys.length > 0 ? exceptConcurrencyKeys : undefined,
     });
     return transaction.select(
-      `SELECT ${READY_COLUMNS} FROM ${this.queue} WHERE ${where.sql} AND owner = ${OWNER.ready} AND ${this.types.isNotPaused(type)}
-         ${notBefore ? `AND ${isFrom(notBefore)}` : ''}
+      `SELECT ${READY_COLUMNS} FROM ${this.queue} WHERE ${where.sql} AND owner = ${OWNER.ready}
+         AND ${this.types.isNotPaused(type)} ${notBefore ? `AND ${isFrom(notBefore)}` : ''}
        ORDER BY lane, run_at, id LIMIT ? FOR UPDATE SKIP LOCKED`,
       [...where.parameters, limit],
     );

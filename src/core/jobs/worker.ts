@@ -182,12 +182,9 @@ function asReason(error: unknown): StopReason {
 }
 
 async function giveBack(lines: readonly Claim[][]): Promise<void> {
-  await Promise.all(
-    lines.map(async (claims) =>
-      claims[0]?.source.finish(
-        claims,
-        claims.map(() => UNSTARTED),
-      ),
-    ),
-  );
+  const writes = lines.map(async (claims) => {
+    const endings = claims.map(() => UNSTARTED);
+    return claims[0]?.source.finish(claims, endings);
+  });
+  await Promise.all(writes);
 }
