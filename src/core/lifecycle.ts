@@ -8,11 +8,19 @@ import {
 } from '@nestjs/common';
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import { DiscoveryService, ModulesContainer } from '@nestjs/core';
+import { CronModule } from './cron/cron.module.js';
 import { Scheduler } from './cron/scheduler.js';
 import { CRON_ACTION, CRON_CONTROLLER, LOCKED, ROUTE_ACTIONS, ROUTE_LOCK } from './cron/task.metadata.js';
+import { TaskRegistry } from './cron/task.registry.js';
+import { DatabaseLifecycle } from './database/database.lifecycle.js';
+import { Transactions } from './database/transactions/transactions.js';
+import { JobRegistry } from './jobs/job.registry.js';
 import { JobRunner } from './jobs/job.runner.js';
+import { Queues } from './jobs/queues.js';
+import { MaintenanceModule } from './maintenance/maintenance.module.js';
 import { Monitor } from './maintenance/monitor.js';
 import { Settings } from './options.js';
+import { RuntimeModule } from './runtime/runtime.module.js';
 import { Shutdown } from './runtime/shutdown.js';
 
 /** A host may enable its shutdown hooks as late as just after `listen`. */
@@ -80,8 +88,30 @@ function warnUnlessSigtermIsHandled(): void {
   );
 }
 
+/** Makes Orloj ready. It is in a global module, whose hooks come before those of the host's, so they can use Orloj. */
+@Injectable()
+export class StartUp implements OnModuleInit {
+  constructor(
+    private readonly database: DatabaseLifecycle,
+    private readonly transactions: Transactions,
+    private readonly tasks: TaskRegistry,
+    private readonly scheduler: Scheduler,
+    private readonly handlers: JobRegistry,
+    private readonly queues: Queues,
+  ) {}
+
+  async onModuleInit(): Promise<void> {
+    this.tasks.discover();
+    this.scheduler.takeOverStockJobs();
+    this.handlers.discover();
+    await this.database.migrate();
+    await this.transactions.fitIn();
+    await this.queues.open();
+  }
+}
+
 /** Starts background work after the host's last bootstrap hook, and sees it end before the host's first destroy hook. */
-@Module({})
+@Module({ imports: [RuntimeModule, CronModule, MaintenanceModule] })
 export class WorkWindowModule implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     private readonly cron: Scheduler,

@@ -1,20 +1,46 @@
 import { ConfigurableModuleBuilder, type DynamicModule, Module, Optional, type Provider } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
 import { AdminModule } from './admin/admin.module.js';
+import { Batches } from './batches/batches.js';
 import { BatchesModule } from './batches/batches.module.js';
+import { CronFailureManager } from './batches/cron-failure.manager.js';
 import { CronModule } from './cron/cron.module.js';
 import { ORLOJ_DATA_SOURCE } from './database/database.js';
 import { DatabaseModule } from './database/database.module.js';
 import { provideDataSource } from './database/typeorm/data-source.provider.js';
+import { UnitOfWork } from './database/unit-of-work/unit-of-work.js';
 import { HttpModule } from './http/http.module.js';
+import { JobQueueGroup } from './jobs/job-queue-group.js';
+import { JobRunner } from './jobs/job.runner.js';
 import { JobsModule } from './jobs/jobs.module.js';
-import { SetUpChecks, WorkWindowModule } from './lifecycle.js';
+import { SetUpChecks, StartUp, WorkWindowModule } from './lifecycle.js';
+import { CronLockManager } from './locks/cron-lock.manager.js';
 import { LocksModule } from './locks/locks.module.js';
+import { OrlojHealth } from './maintenance/health.js';
 import { MaintenanceModule } from './maintenance/maintenance.module.js';
+import { Notifications } from './notifications/notifications.js';
 import { NotificationsModule } from './notifications/notifications.module.js';
+import { DeferredUpdates } from './operations/deferred-updates.js';
+import { Operations } from './operations/operations.js';
 import { OperationsModule } from './operations/operations.module.js';
 import { FOREGROUND_ONLY, NO_MIGRATIONS, type OrlojOptions, Settings } from './options.js';
+import { Clock } from './runtime/clock.js';
 import { RuntimeModule } from './runtime/runtime.module.js';
+
+/** What an app can inject. The features' modules hold what stands behind these, and share it only with each other. */
+const PUBLIC = [
+  Batches,
+  Clock,
+  CronFailureManager,
+  CronLockManager,
+  DeferredUpdates,
+  JobQueueGroup,
+  JobRunner,
+  Notifications,
+  Operations,
+  OrlojHealth,
+  UnitOfWork,
+];
 
 interface Wiring {
   /** The name of the TypeORM data source to use. Default: the unnamed one. */
@@ -43,8 +69,15 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
       HttpModule,
       WorkWindowModule,
     ],
-    providers: [...(definition.providers ?? []), SetUpChecks, provideDataSource(dataSource), provideSettings()],
-    exports: [Settings, ORLOJ_DATA_SOURCE],
+    providers: [
+      ...(definition.providers ?? []),
+      ...PUBLIC,
+      SetUpChecks,
+      StartUp,
+      provideDataSource(dataSource),
+      provideSettings(),
+    ],
+    exports: [...PUBLIC, Settings, ORLOJ_DATA_SOURCE],
   }))
   .build();
 

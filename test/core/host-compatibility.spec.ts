@@ -166,6 +166,10 @@ class OrderController {
     return { wrapMe: 1 };
   }
 
+  @Post(':id/locked') @Locked('remind') remindUnderLock(@Param('id') id: number) {
+    return this.remind(id);
+  }
+
   @Post(':id') async remind(@Param('id') id: number) {
     await this.jobs.push(Remind, { id });
     if (id < 0) throw new Error('Refused.');
@@ -326,8 +330,10 @@ describe.each(['Express', 'Fastify'] as const)('in a host on %s', (platform) => 
   it('pushes in the transaction that a global interceptor opens around the handler', async () => {
     await host.as('jwt').post('/v1/orders/1').set('X-Do', 'transaction').expect(201);
     await host.as('jwt').post('/v1/orders/-1').set('X-Do', 'transaction').expect(500);
+    await host.as('jwt').post('/v1/orders/2/locked').set('X-Do', 'transaction').expect(201);
+    await host.as('jwt').post('/v1/orders/-2/locked').set('X-Do', 'transaction').expect(500);
 
-    expect(await host.app.get(OrlojTester).pushed(Remind)).toEqual([{ id: 1 }]);
+    expect(await host.app.get(OrlojTester).pushed(Remind)).toEqual([{ id: 1 }, { id: 2 }]);
   });
 
   it('passes over a handler outside HTTP, such as a resolver that streams', async () => {

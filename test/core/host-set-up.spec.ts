@@ -6,7 +6,16 @@ import { Test } from '@nestjs/testing';
 import { getDataSourceToken, TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
 import { CoreMigrations } from '../../src/core/database/migrations/core-migrations.js';
-import { CronAction, CronController, Locked, OncePerCluster, OrlojModule } from '../../src/core/index.js';
+import { Transactions } from '../../src/core/database/transactions/transactions.js';
+import {
+  CronAction,
+  CronController,
+  Job,
+  JobQueueGroup,
+  Locked,
+  OncePerCluster,
+  OrlojModule,
+} from '../../src/core/index.js';
 import { OrlojTestingModule } from '../../src/testing/index.js';
 import { startHostApp } from '../support/host-app.js';
 import { createDatabase, onCleanup, waitFor } from '../support/index.js';
@@ -173,4 +182,25 @@ describe('a mistake in the set-up', () => {
     await waitFor(() => advice().length > 0);
     expect(advice()).toEqual([expect.stringMatching(/^warn/)]);
   });
+});
+
+it("lets an app inject the public classes, from its first hook on, and none of Orloj's own", async () => {
+  @Job('early')
+  class Early {}
+
+  @Injectable()
+  class Seeder {
+    constructor(private readonly jobs: JobQueueGroup) {}
+    onModuleInit = () => this.jobs.push(Early, {});
+  }
+  @Module({ providers: [Seeder] })
+  class Deep {}
+  @Module({ imports: [Deep] })
+  class Shop {}
+
+  const host = await startHostApp({ imports: [Shop] });
+  expect(await host.get(JobQueueGroup).get(Early).getSize()).toBe(1);
+
+  const prying = { provide: 'prying', inject: [Transactions], useFactory: () => true };
+  await expect(startHostApp({ providers: [prying] })).rejects.toThrow(/can't resolve dependencies/);
 });

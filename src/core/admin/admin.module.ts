@@ -1,6 +1,13 @@
 import { Module } from '@nestjs/common';
 import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
+import { BatchesModule } from '../batches/batches.module.js';
+import { CronModule } from '../cron/cron.module.js';
+import { JobsModule } from '../jobs/jobs.module.js';
+import { LocksModule } from '../locks/locks.module.js';
+import { MaintenanceModule } from '../maintenance/maintenance.module.js';
+import { NotificationsModule } from '../notifications/notifications.module.js';
 import { Settings } from '../options.js';
+import { RuntimeModule } from '../runtime/runtime.module.js';
 import { AdminGuard } from './admin.guard.js';
 import { JobsController, QueuesController } from './api/jobs.controllers.js';
 import { LedgerController } from './api/ledger.controller.js';
@@ -12,7 +19,16 @@ import { DashboardController } from './ui/dashboard.controller.js';
 
 /** The core's own admin routes. */
 @Module({
-  imports: [DiscoveryModule],
+  imports: [
+    DiscoveryModule,
+    RuntimeModule,
+    LocksModule,
+    NotificationsModule,
+    BatchesModule,
+    CronModule,
+    JobsModule,
+    MaintenanceModule,
+  ],
   providers: [AdminGuard, AuditInterceptor, OverviewBoard],
   controllers: [
     StatusController,

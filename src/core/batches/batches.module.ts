@@ -1,10 +1,8 @@
-import { Global, Module } from '@nestjs/common';
-import { Batches } from './batches.js';
-import { CronFailureManager } from './cron-failure.manager.js';
+import { Module } from '@nestjs/common';
+import { DatabaseModule } from '../database/database.module.js';
 import { FailureStore } from './failure.store.js';
 
-const providers = [Batches, CronFailureManager, FailureStore];
+const shared = [FailureStore];
 
-@Global()
-@Module({ providers, exports: providers })
+@Module({ imports: [DatabaseModule], providers: shared, exports: shared })
 export class BatchesModule {}

@@ -1,5 +1,8 @@
-import { Global, Module } from '@nestjs/common';
+import { Module } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
+import { DatabaseModule } from '../database/database.module.js';
+import { LocksModule } from '../locks/locks.module.js';
+import { RuntimeModule } from '../runtime/runtime.module.js';
 import { CronTokenGuard, LockInterceptor } from './cron.endpoints.js';
 import { RunStore } from './run.store.js';
 import { Scheduler } from './scheduler.js';
@@ -7,8 +10,11 @@ import { TaskStateStore } from './task-state.store.js';
 import { TaskRegistry } from './task.registry.js';
 import { TaskRunner } from './task.runner.js';
 
-const providers = [CronTokenGuard, LockInterceptor, RunStore, Scheduler, TaskStateStore, TaskRegistry, TaskRunner];
+const shared = [RunStore, Scheduler, TaskRegistry, TaskRunner, TaskStateStore];
 
-@Global()
-@Module({ imports: [DiscoveryModule], providers, exports: providers })
+@Module({
+  imports: [DiscoveryModule, RuntimeModule, DatabaseModule, LocksModule],
+  providers: [...shared, CronTokenGuard, LockInterceptor],
+  exports: shared,
+})
 export class CronModule {}

@@ -1,4 +1,4 @@
-import { Injectable, Logger, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
+import { Injectable, Logger, type OnApplicationBootstrap } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import { CronLockManager } from '../locks/cron-lock.manager.js';
 import { Settings } from '../options.js';
@@ -33,7 +33,7 @@ type Start = (task: Task, run: Promise<unknown>) => void;
  * late step, an outage or a skewed instance changes nothing.
  */
 @Injectable()
-export class Scheduler implements OnModuleInit, OnApplicationBootstrap {
+export class Scheduler implements OnApplicationBootstrap {
   private steps?: Repeater;
   private entries?: Entry[];
   /** What the host has said of a task through its stock `CronJob`. False leaves its times to the other instances. */
@@ -53,7 +53,7 @@ export class Scheduler implements OnModuleInit, OnApplicationBootstrap {
     private readonly clock: Clock,
   ) {}
 
-  onModuleInit(): void {
+  takeOverStockJobs(): void {
     const registry = findStockRegistry(this.discovery);
     if (!registry) return;
     redirectStockJobs(registry, () => this.tasks.all(), {

@@ -1,11 +1,4 @@
-import {
-  BadRequestException,
-  Injectable,
-  Logger,
-  NotFoundException,
-  type OnModuleInit,
-  type Type,
-} from '@nestjs/common';
+import { BadRequestException, Injectable, Logger, NotFoundException, type Type } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import { plainToInstance } from 'class-transformer';
 import { validateSync } from 'class-validator';
@@ -23,7 +16,7 @@ import { CRON_ACTION, type Decoration, ONCE_PER_CLUSTER, taskNameOf } from './ta
 
 /** The app's tasks. A mistake in one stops the app from starting. */
 @Injectable()
-export class TaskRegistry implements OnModuleInit {
+export class TaskRegistry {
   private readonly byLockName = new Map<string, Task>();
 
   constructor(
@@ -31,7 +24,7 @@ export class TaskRegistry implements OnModuleInit {
     private readonly settings: Settings,
   ) {}
 
-  onModuleInit(): void {
+  discover(): void {
     for (const found of CRON_ACTION.discover(this.discovery)) for (const it of found.values) this.addAction(found, it);
     for (const found of ONCE_PER_CLUSTER.discover(this.discovery)) {
       for (const it of found.values) this.addStockCron(found, it);

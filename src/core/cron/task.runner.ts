@@ -1,5 +1,5 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { type Fence, fenced } from '../database/transactions/surroundings.js';
+import { currentFrame, type Fence, fenced } from '../database/transactions/surroundings.js';
 import { CronLockManager, type HeldLock, type LockState } from '../locks/cron-lock.manager.js';
 import { LockUnavailableError } from '../locks/lock.js';
 import { LockLayers, type LockTicket, newTicket } from '../locks/lock.store.js';
@@ -117,7 +117,10 @@ export class TaskRunner {
 
   runRoute(lockName: string, actor: string, handler: () => Promise<unknown>): Promise<RunEnding> {
     const task = this.tasks.withLock(lockName);
-    const run: Run = { source: 'request', trigger: 'admin', actor, lockName, task, work: () => handler() };
+    // The route's operation starts inside the host's interceptors, and stays in a transaction that one of them opened.
+    const around = currentFrame.get();
+    const work = (): Promise<unknown> => currentFrame.run(around, handler);
+    const run: Run = { source: 'request', trigger: 'admin', actor, lockName, task, work };
     return this.shutdown.waitFor(this.carryOut(run));
   }
 

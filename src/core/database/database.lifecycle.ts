@@ -1,4 +1,4 @@
-import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Settings } from '../options.js';
 import { CLOSING, Events } from '../runtime/events.js';
 import { Shutdown } from '../runtime/shutdown.js';
@@ -9,7 +9,7 @@ import { beforePoolCloses } from './typeorm/driver.js';
 
 /** Migrates at start. At the end it lets the last requests' work finish, then closes the connections outside the pool. */
 @Injectable()
-export class DatabaseLifecycle implements OnModuleInit, OnApplicationShutdown {
+export class DatabaseLifecycle implements OnApplicationShutdown {
   private closing?: Promise<void>;
 
   constructor(
@@ -23,7 +23,7 @@ export class DatabaseLifecycle implements OnModuleInit, OnApplicationShutdown {
     beforePoolCloses(database.dataSource, () => this.onApplicationShutdown());
   }
 
-  async onModuleInit(): Promise<void> {
+  async migrate(): Promise<void> {
     if (this.settings.migrate) await this.migrations.run();
     // A command may be there to run the migrations, or to report them.
     else if (!this.settings.foregroundOnly) await this.migrations.assertNonePending();

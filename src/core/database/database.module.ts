@@ -1,5 +1,6 @@
-import { Global, Module } from '@nestjs/common';
+import { Module } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
+import { RuntimeModule } from '../runtime/runtime.module.js';
 import { NamedLocks } from './connections.js';
 import { Database } from './database.js';
 import { DatabaseLifecycle } from './database.lifecycle.js';
@@ -7,21 +8,12 @@ import { CoreMigrations } from './migrations/core-migrations.js';
 import { DatabaseLoad, ReplicaMarkStore, Replicas } from './replicas.js';
 import { Transactions } from './transactions/transactions.js';
 import { QueryCache } from './typeorm/query-cache.js';
-import { UnitOfWork } from './unit-of-work/unit-of-work.js';
 
-const providers = [
-  CoreMigrations,
-  DatabaseLoad,
-  DatabaseLifecycle,
-  Database,
-  NamedLocks,
-  QueryCache,
-  Transactions,
-  UnitOfWork,
-  ReplicaMarkStore,
-  Replicas,
-];
+const shared = [CoreMigrations, Database, DatabaseLifecycle, DatabaseLoad, NamedLocks, Transactions];
 
-@Global()
-@Module({ imports: [DiscoveryModule], providers, exports: providers })
+@Module({
+  imports: [DiscoveryModule, RuntimeModule],
+  providers: [...shared, QueryCache, ReplicaMarkStore, Replicas],
+  exports: shared,
+})
 export class DatabaseModule {}

@@ -1,4 +1,4 @@
-import { Injectable, NotFoundException, type OnModuleInit, type Type } from '@nestjs/common';
+import { Injectable, NotFoundException, type Type } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import type { MarkedMethod } from '../runtime/method-mark.js';
 import { publicView } from '../runtime/public-view.js';
@@ -10,12 +10,12 @@ export type JobView = Omit<StoredJob, 'payload'> & { readonly params: unknown };
 
 /** The job types that this process has handlers for. It may push others too. */
 @Injectable()
-export class JobRegistry implements OnModuleInit {
+export class JobRegistry {
   private readonly handlers = new Map<string, { type: JobType; handler: MarkedMethod<JobType> }>();
 
   constructor(private readonly discovery: DiscoveryService) {}
 
-  onModuleInit(): void {
+  discover(): void {
     for (const handler of HANDLES.discover(this.discovery)) for (const type of handler.values) this.add(type, handler);
   }
 

@@ -1,11 +1,11 @@
-import { Global, Module } from '@nestjs/common';
+import { Module } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
+import { DatabaseModule } from '../database/database.module.js';
+import { RuntimeModule } from '../runtime/runtime.module.js';
 import { Claims } from './claims.js';
-import { JobQueueGroup } from './job-queue-group.js';
 import { JobTypeStore } from './job-type.store.js';
 import { JobExecutor } from './job.executor.js';
 import { JobRegistry } from './job.registry.js';
-import { JobRunner } from './job.runner.js';
 import { JobStore } from './job.store.js';
 import { Limits } from './limits.js';
 import { JobConnections, WorkerPresence } from './presence.js';
@@ -13,12 +13,11 @@ import { Push } from './push.js';
 import { Queues } from './queues.js';
 import { WorkerStore } from './worker.store.js';
 
-const exported = [JobQueueGroup, JobRunner, JobRegistry, Queues, JobStore, JobTypeStore, WorkerStore, WorkerPresence];
+const shared = [JobExecutor, JobRegistry, JobStore, JobTypeStore, Push, Queues, WorkerPresence, WorkerStore];
 
-@Global()
 @Module({
-  imports: [DiscoveryModule],
-  providers: [...exported, Push, Claims, Limits, JobExecutor, JobConnections],
-  exports: exported,
+  imports: [DiscoveryModule, RuntimeModule, DatabaseModule],
+  providers: [...shared, Claims, JobConnections, Limits],
+  exports: shared,
 })
 export class JobsModule {}

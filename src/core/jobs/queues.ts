@@ -1,4 +1,4 @@
-import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { Database } from '../database/database.js';
 import type { Sql } from '../database/sql.js';
@@ -46,7 +46,7 @@ export interface RedisNeeds {
  * relays it once it is ready. So MySQL is asked first: a job that moves in between is then seen twice, and not missed.
  */
 @Injectable()
-export class Queues implements OnModuleInit {
+export class Queues {
   private readonly writers = new WeakSet<Transaction>();
   private opening?: Promise<RedisPort>;
   private opened?: RedisPort;
@@ -65,7 +65,7 @@ export class Queues implements OnModuleInit {
     private readonly shutdown: Shutdown,
   ) {}
 
-  async onModuleInit(): Promise<void> {
+  async open(): Promise<void> {
     const asking = this.registry.types.find(({ store }) => store === 'redis');
     if (!asking) return;
     this.redis = await this.openRedis().catch((cause: unknown) => {

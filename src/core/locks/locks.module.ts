@@ -1,9 +1,9 @@
-import { Global, Module } from '@nestjs/common';
-import { CronLockManager } from './cron-lock.manager.js';
+import { Module } from '@nestjs/common';
+import { DatabaseModule } from '../database/database.module.js';
+import { RuntimeModule } from '../runtime/runtime.module.js';
 import { LockLayers, LockStore } from './lock.store.js';
 
-const providers = [CronLockManager, LockLayers, LockStore];
+const shared = [LockLayers, LockStore];
 
-@Global()
-@Module({ providers, exports: providers })
+@Module({ imports: [RuntimeModule, DatabaseModule], providers: shared, exports: shared })
 export class LocksModule {}

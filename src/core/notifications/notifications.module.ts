@@ -1,10 +1,10 @@
-import { Global, Module } from '@nestjs/common';
+import { Module } from '@nestjs/common';
+import { DatabaseModule } from '../database/database.module.js';
+import { RuntimeModule } from '../runtime/runtime.module.js';
 import { NotificationStore } from './notification.store.js';
-import { Notifications } from './notifications.js';
 import { Webhook } from './webhook.js';
 
-const providers = [NotificationStore, Notifications, Webhook];
+const shared = [NotificationStore];
 
-@Global()
-@Module({ providers, exports: providers })
+@Module({ imports: [RuntimeModule, DatabaseModule], providers: [...shared, Webhook], exports: shared })
 export class NotificationsModule {}

@@ -1,11 +1,8 @@
-import { Global, Module } from '@nestjs/common';
-import { DiscoveryModule } from '@nestjs/core';
-import { Clock } from './clock.js';
+import { Module } from '@nestjs/common';
 import { Events } from './events.js';
 import { Shutdown } from './shutdown.js';
 
-const providers = [Clock, Shutdown, Events];
+const shared = [Shutdown, Events];
 
-@Global()
-@Module({ imports: [DiscoveryModule], providers, exports: providers })
+@Module({ providers: shared, exports: shared })
 export class RuntimeModule {}

@@ -1,4 +1,4 @@
-import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import type { EntityManager } from 'typeorm';
 import { currentOperation } from '../../runtime/operation.js';
@@ -31,7 +31,7 @@ export type Exit = <T>(work: () => Promise<T>) => Promise<T>;
 
 /** Opens transactions that everything on the data source joins, and finds the one that a caller is in. */
 @Injectable()
-export class Transactions implements OnModuleInit {
+export class Transactions {
   readonly seam: Seam;
   readonly exits: Exit[] = [];
 
@@ -42,7 +42,7 @@ export class Transactions implements OnModuleInit {
     this.seam = new Seam(database.dataSource);
   }
 
-  async onModuleInit(): Promise<void> {
+  async fitIn(): Promise<void> {
     const { dataSource } = this.database;
     await this.database.readIsolation();
     await fitTypeormTransactional(dataSource, this);
