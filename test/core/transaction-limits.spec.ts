@@ -3,9 +3,9 @@ import { startSite } from './transactions/site.js';
 
 it("logs the refusal of work that nobody awaits, and still lets the app's own rejections end the process", async () => {
   const { url } = await createDatabase();
-  const { code, output } = await runScript('test/fixtures/stray-app.ts', { env: { DATABASE_URL: url } });
-  expect(output).toMatch(/Work that nobody awaited was refused.*It fails[^]*Still running[^]*The app's own fault/);
-  expect(code).toBe(1);
+  const { code, stdout, stderr } = await runScript('test/fixtures/stray-app.ts', { env: { DATABASE_URL: url } });
+  expect(stderr).toMatch(/Work that nobody awaited was refused.*It fails[^]*The app's own fault/);
+  expect([stdout, code]).toEqual(['Still running\n', 1]);
 });
 
 // They all take their time, so they take it together.
