@@ -57,6 +57,11 @@ export class TransactionConnection {
     return watched.has(this);
   }
 
+  /** Whether a read now would miss what others have committed since an earlier one. */
+  get hasOldSnapshot(): boolean {
+    return this.hasBegun && this.hasSnapshot && this.presentIsolation === 'REPEATABLE READ';
+  }
+
   async begin(): Promise<void> {
     const { gate } = this.options;
     this.watch();
@@ -71,26 +76,26 @@ export class TransactionConnection {
     await this.say('START TRANSACTION');
     this.hasBegun = true;
     this.hasSnapshot = false;
-    this.isClean = (isolation ?? this.database.isolation) !== 'SERIALIZABLE';
+    this.isClean = this.presentIsolation !== 'SERIALIZABLE';
   }
 
-  /** Gives a transaction that the code starts inside this one as much of a beginning of its own as can be had. */
-  async beginNested(level: Level, isolation: string | undefined, wantsLatest: boolean): Promise<void> {
-    const present = this.isolation ?? isolationLevelOf(this.database.dataSource) ?? this.database.isolation;
-    if (isolation && !ISOLATION_LEVELS.includes(isolation)) throw new Error(`${isolation} is not an isolation level.`);
-    if (isolation && ISOLATION_LEVELS.indexOf(isolation) > ISOLATION_LEVELS.indexOf(present)) {
-      if (this.hasBegun) {
-        throw new RefusedInTransactionError(
-          `${isolation} is refused, because Orloj's transaction has begun as ${present}. Start this transaction ` +
-            'before any other statement, run it in uow.outsideTransaction(), or give the job { transaction: false }.',
-        );
-      }
-      this.isolation = isolation;
+  /** Honours the isolation level of a transaction that the code starts inside this one, or refuses it. */
+  demandIsolation(isolation: string): void {
+    const present = this.presentIsolation;
+    if (!ISOLATION_LEVELS.includes(isolation)) throw new Error(`${isolation} is not an isolation level.`);
+    if (ISOLATION_LEVELS.indexOf(isolation) <= ISOLATION_LEVELS.indexOf(present)) return;
+    if (this.hasBegun) {
+      throw new RefusedInTransactionError(
+        `${isolation} is refused, because Orloj's transaction has begun as ${present}. Start this transaction ` +
+          'before any other statement, run it in uow.outsideTransaction(), or give the job { transaction: false }.',
+      );
     }
-    // On its own it would not read from the snapshot of an earlier statement, and a count under a lock relies on that.
-    if (!wantsLatest || !this.hasBegun || !this.hasSnapshot || present !== 'REPEATABLE READ') return;
-    if (this.mayStartOver) await this.startOver();
-    else level.oldSnapshot = { hasLocked: false };
+    this.isolation = isolation;
+  }
+
+  /** Lets go of an earlier read's snapshot, if that loses nothing. */
+  async dropSnapshot(): Promise<void> {
+    if (this.hasOldSnapshot && this.mayStartOver) await this.startOver();
   }
 
   /** A savepoint is set only just before its first write, which saves most of them their round trip. */
@@ -166,6 +171,10 @@ export class TransactionConnection {
       const endless = this.root.findEndlessWait(this.idleSince);
       if (endless) this.root.transaction.fail(endless);
     }
+  }
+
+  private get presentIsolation(): string {
+    return this.isolation ?? isolationLevelOf(this.database.dataSource) ?? this.database.isolation;
   }
 
   /** Code that asked for its transaction relies on one snapshot throughout. */

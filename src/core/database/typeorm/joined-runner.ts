@@ -156,10 +156,14 @@ export async function startSavepoint(runner: Runner, from: Level, frame: Frame, 
   const { transaction } = from;
   const level = await transaction.nest(from, 'savepoint');
   if (!level) return false;
+  const { connection } = transaction;
   const own = opened.get(runner) ?? [];
   try {
-    const isFirst = frame.kind !== 'save' && !isInSavepoint(level.outer);
-    await transaction.connection.beginNested(level, isolation, isFirst);
+    if (isolation) connection.demandIsolation(isolation);
+    // On a connection of its own, the runner's first transaction would start with a snapshot of its own.
+    if (frame.kind !== 'save' && !isInSavepoint(level.outer)) await connection.dropSnapshot();
+    if (frame.kind !== 'save' && own.length === 0 && connection.hasOldSnapshot)
+      level.oldSnapshot = { hasLocked: false };
     level.runner = runner;
     opened.set(runner, [...own, { level, isByHand: frame.kind === 'by hand' }]);
     setDepth(runner, own.length + 1);

@@ -39,7 +39,7 @@ export class UnitOfWork {
   async transaction<T>(work: (manager: EntityManager) => T | Promise<T>): Promise<T> {
     const { transactions } = this;
     const outermost = (): Promise<T> => this.inTurn(() => this.inTransaction(() => work(transactions.manager)));
-    const nested = (): Promise<T> => this.manager.transaction(async (manager) => work(manager));
+    const nested = (): Promise<T> => transactions.manager.transaction(async (manager) => work(manager));
     const around = transactions.current;
     const result = await (around ? around.exclusively(around.level, nested, outermost) : outermost());
     await this.pause();
