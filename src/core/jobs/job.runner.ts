@@ -1,10 +1,11 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { getHeapStatistics } from 'node:v8';
 import { Database } from '../database/database.js';
 import { DatabaseLoad } from '../database/replicas.js';
 import { RESPONSE_SENT } from '../operations/operations.js';
 import { Settings } from '../options.js';
 import { toMilliseconds } from '../runtime/duration.js';
+import { messageOf, stackOf } from '../runtime/errors.js';
 import { Events, Topic } from '../runtime/events.js';
 import { soonInCleanContext } from '../runtime/scope.js';
 import { Shutdown } from '../runtime/shutdown.js';
@@ -18,7 +19,7 @@ import { JOBS_PUSHED } from './push.js';
 import { Queues } from './queues.js';
 import { Worker, type WorkerPlan } from './worker.js';
 
-export const JOB_ENDED = new Topic<FinishedJob>('A job listener');
+const JOB_ENDED = new Topic<FinishedJob>('A job listener');
 
 /** Runs jobs: for the in-process worker, `jobs run`, the run rate and the host's own code. */
 @Injectable()
@@ -46,7 +47,7 @@ export class JobRunner {
 
   /** Calls the listener for each job that ends in this process. Answers the way to stop. */
   subscribe(listener: (job: FinishedJob) => void): () => void {
-    return this.events.on(JOB_ENDED, listener);
+    return this.events.on(JOB_ENDED, (job) => tell(listener, job));
   }
 
   /** @internal Starts the in-process worker or, where that is off, runs a few jobs after each request. */
@@ -87,7 +88,7 @@ export class JobRunner {
 
     const onJob = (job: FinishedJob): void => {
       counts[job.outcome]++;
-      if (options.onJob) this.tell(options.onJob, job);
+      if (options.onJob) tell(options.onJob, job);
       this.events.emit(JOB_ENDED, job);
     };
     const limitReached = (): StopReason | undefined => (this.shutdown.started ? 'stopped' : limits?.());
@@ -113,19 +114,23 @@ export class JobRunner {
     }
   }
 
-  /** Nobody awaits the end of a job, so a listener's failure would end the process. */
-  private tell(listener: (job: FinishedJob) => unknown, job: FinishedJob): void {
-    try {
-      const result = listener(job);
-      if (result instanceof Promise) this.shutdown.background(JOB_ENDED.listener, result);
-    } catch (error) {
-      this.shutdown.background(JOB_ENDED.listener, Promise.reject(error as Error));
-    }
-  }
-
   private get defaultConcurrency(): number {
     return this.settings.jobs.concurrency ?? Math.max(1, Math.floor(this.database.poolSize / 2));
   }
+}
+
+/** A listener's failure must not end the process. Shutdown does not wait for one, since it may itself await the shutdown. */
+function tell(listener: (job: FinishedJob) => unknown, job: FinishedJob): void {
+  try {
+    const result = listener(job);
+    if (result instanceof Promise) result.catch(logListenerFailure);
+  } catch (error) {
+    logListenerFailure(error);
+  }
+}
+
+function logListenerFailure(error: unknown): void {
+  new Logger('Jobs').error(`${JOB_ENDED.listener} failed: ${messageOf(error)}`, stackOf(error));
 }
 
 const MEMORY_CHECK_EVERY = 100;

@@ -221,6 +221,15 @@ it('logs a listener that throws or rejects, and carries on', async () => {
   expect(site.logs.filter((line) => line.includes('A job listener failed'))).toHaveLength(4);
 });
 
+it('lets a listener await the shutdown', async () => {
+  const [site, closed] = [await second(), gate()];
+  const close = () => site.close().then(() => closed.open());
+  site.get(JobRunner).subscribe(close as () => void);
+  await jobs.push(Write, { text: 'a' });
+  expect(await site.get(JobRunner).run({ onJob: close as () => void })).toMatchObject({ done: 1 });
+  await closed.opened;
+});
+
 it('keeps its heartbeat while the host holds the whole pool', async () => {
   handle(() => true);
   const site = await second({ poolSize: 1 });
