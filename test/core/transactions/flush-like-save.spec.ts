@@ -1,3 +1,4 @@
+import { jest } from '@jest/globals';
 import { randomBytes } from 'node:crypto';
 import {
   AfterUpdate,
@@ -151,6 +152,8 @@ describe('a flush and save()', () => {
       listenTo: () => Crate,
       beforeUpdate: (event) => (record('before', event), subscriber.beforeUpdate?.(event)),
       afterUpdate: (event) => (record('after', event), subscriber.afterUpdate?.(event)),
+      beforeInsert: (event) => subscriber.beforeInsert?.(event),
+      beforeRemove: (event) => subscriber.beforeRemove?.(event),
     });
   });
   beforeEach(() => ((subscriber = {}), reset()));
@@ -312,6 +315,39 @@ describe('a flush and save()', () => {
         const saved = await dataSource.manager.save(uow.persist(Object.assign(new Note(), { text: 'new' })));
         expect(await note(saved.id)).toBe(saved);
       }));
+
+    it.each<[string, () => Promise<unknown>]>([
+      ['flushes', () => uow.flush()],
+      ['opens a transaction', () => dataSource.transaction(async () => {})],
+      ['rolls one back', () => dataSource.transaction(() => Promise.reject(new Error())).catch(() => {})],
+    ])('happens once if a subscriber %s before it', async (_what, act) => {
+      const hook = jest.fn(act);
+      subscriber = { beforeInsert: hook, beforeUpdate: hook, beforeRemove: hook };
+      await run(async () => {
+        const loaded = Object.assign(await crate(), { count: 2 });
+        const safe = uow.persist(new Safe());
+        const added = uow.persist(Object.assign(new Crate(), { size: new Size(), safes: [safe] }));
+        await crates().save([loaded, added]);
+        expect([hook.mock.calls.length, loaded.version]).toEqual([2, 2]);
+        expect(await crate({ where: { id: added.id } })).toBe(added);
+        expect(await crate()).toBe(loaded);
+        uow.remove(loaded);
+        await crates().remove(loaded);
+      });
+      expect(hook).toHaveBeenCalledTimes(3);
+      expect([(await query('SELECT id FROM crates')).length, (await query('SELECT id FROM safes')).length]).toEqual([
+        1, 2,
+      ]);
+    });
+
+    it('is left to the flush if a subscriber has refused it', async () => {
+      subscriber = { beforeUpdate: jest.fn(async () => {}).mockRejectedValueOnce(new Error('not now')) };
+      await run(async () => {
+        await expect(crates().save(Object.assign(await crate(), { count: 2 }))).rejects.toThrow('not now');
+        await uow.flush();
+      });
+      expect(await stored()).toMatchObject({ count: 2, version: 2 });
+    });
 
     it('leaves nothing to write after remove()', async () => {
       await run(async () => crates().remove(Object.assign(await crate(), { count: 2 })));

@@ -54,6 +54,7 @@ const seams = new WeakMap<object, Seam>();
  */
 export class Seam {
   aroundNested: AroundNested = (open) => open(async () => {});
+  wrapSave = (save: () => unknown): (() => unknown) => save;
   private readonly hostTransactions = new WeakMap<QueryRunner, HostTransaction>();
   private readonly withSession = new WeakSet<QueryRunner>();
 
@@ -190,7 +191,7 @@ export class Seam {
 
   /** What the listeners and subscribers of a save write is a part of that save. */
   save(manager: EntityManager, original: Method, args: unknown[]): unknown {
-    const run = (): unknown => original.apply(manager, args);
+    const run = this.wrapSave(() => original.apply(manager, args));
     if (!manager.queryRunner?.isTransactionActive) return inCall('save', run);
     const level = this.levelOf(manager.queryRunner as Runner);
     return level ? inLevel(level, run) : run();

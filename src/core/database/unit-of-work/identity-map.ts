@@ -3,7 +3,7 @@ import { Scoped } from '../../runtime/scope.js';
 import { keyAtEnd, keyOf, relatedIn, type Relation, selectionAt, setRelated } from './entity-shape.js';
 import { RowState } from './row-state.js';
 import { updateRow } from './row-update.js';
-import { type Tracker, trackers } from './save.observer.js';
+import { entitiesBeingSaved, type Tracker, trackers } from './save.observer.js';
 
 /** Listeners may change further entities, and theirs in turn. Past this many rounds they are going in a circle. */
 const MAX_ROUNDS = 100;
@@ -83,11 +83,13 @@ export class IdentityMap implements Tracker {
   /** Forgets what was read, written or changed after the mark. */
   forgetSince(mark: number): void {
     this.rollbacks++;
-    this.added.clear();
+    // A subscriber's own savepoint must not take with it the change that the subscriber was told of.
+    const saving = entitiesBeingSaved();
+    for (const entity of this.added.keys()) if (!saving.has(entity)) this.added.delete(entity);
     this.removed.clear();
     for (const row of this.rows.values()) {
-      // A subscriber's own savepoint must not take with it the change that the subscriber was told of.
-      if (row.touchedAt > mark || (row.hasChanged && row.phase !== 'before')) this.forget(row.entity);
+      const isBeingWritten = row.phase === 'before' || saving.has(row.entity);
+      if (row.touchedAt > mark || (row.hasChanged && !isBeingWritten)) this.forget(row.entity);
     }
     for (const row of this.forgotten.values()) row.markAllStored();
   }
@@ -136,8 +138,10 @@ export class IdentityMap implements Tracker {
 
   /** Answers whether there was anything to write. */
   private async writeOnce(manager: EntityManager, dataSource: DataSource): Promise<boolean> {
+    const saving = entitiesBeingSaved();
     let hasWritten = false;
     for (const [entity, metadata] of this.added) {
+      if (saving.has(entity)) continue;
       hasWritten = true;
       this.added.delete(entity);
       this.inserting.add(entity);
@@ -145,12 +149,14 @@ export class IdentityMap implements Tracker {
       this.trackSaved(entity, metadata);
     }
     for (const row of this.changedRows()) {
-      // The flush that is already at such a row, or at the insert that it waits for, will write it.
-      if (row.phase === 'before' || (this.inserting.size > 0 && row.unsavedRelation)) continue;
+      // Such a row is being written, or waits for an insert that is under way.
+      if (row.phase === 'before' || saving.has(row.entity)) continue;
+      if (this.inserting.size + saving.size > 0 && row.unsavedRelation) continue;
       hasWritten = true;
       if (this.states.has(row.entity) && !this.removed.has(row.entity)) await this.update(row, manager, dataSource);
     }
     for (const entity of this.removed) {
+      if (saving.has(entity)) continue;
       hasWritten = true;
       this.noteRemoved(entity);
       this.noteRemoved(

@@ -1,4 +1,5 @@
 import type { EntityMetadata, EntitySubscriberInterface, ObjectLiteral, QueryRunner } from 'typeorm';
+import { Scoped } from '../../runtime/scope.js';
 import type { Transactions } from '../transactions/transactions.js';
 
 /** Whoever tracks an entity, and must know when TypeORM has written it. */
@@ -15,6 +16,22 @@ export interface Tracker {
 
 export const trackers = new WeakMap<ObjectLiteral, Tracker>();
 
+/** For each `save()` or `remove()` around the running code, the entities that it has announced and not yet written. */
+const announced = new Scoped<readonly Set<unknown>[]>();
+
+export function watchSave(save: () => unknown): unknown {
+  return announced.run([...(announced.get() ?? []), new Set()], save);
+}
+
+/** A flush that a subscriber causes must leave these alone, or they would be written twice. */
+export function entitiesBeingSaved(): Set<unknown> {
+  return new Set(announced.get()?.flatMap((entities) => [...entities]));
+}
+
+function noteAnnounced({ entity }: WriteEvent): void {
+  announced.get()?.at(-1)?.add(entity);
+}
+
 interface WriteEvent {
   readonly entity?: ObjectLiteral;
   readonly entityId?: unknown;
@@ -23,12 +40,25 @@ interface WriteEvent {
   readonly queryRunner: QueryRunner;
 }
 
-/** Tells the unit of work of a `save()`, `remove()` or the like of an entity that it tracks. Others cost one lookup. */
+/** Tells the unit of work of a `save()`, `remove()` or the like of an entity that it tracks. */
 export class SaveObserver implements EntitySubscriberInterface {
   constructor(
     private readonly transactions: Transactions,
     private readonly callersTracker: () => Tracker | undefined,
   ) {}
+
+  // Absent outside a watched save, because TypeORM compares every column a second time once anything has listened.
+  get beforeInsert(): typeof noteAnnounced | undefined {
+    return announced.get() && noteAnnounced;
+  }
+
+  get beforeUpdate(): typeof noteAnnounced | undefined {
+    return this.beforeInsert;
+  }
+
+  get beforeRemove(): typeof noteAnnounced | undefined {
+    return this.beforeInsert;
+  }
 
   afterInsert(event: WriteEvent): Promise<void> | undefined {
     if (event.metadata.isJunction) this.tellOfLink(event, true);
@@ -58,6 +88,7 @@ export class SaveObserver implements EntitySubscriberInterface {
     { entity, queryRunner }: WriteEvent,
     note: (tracker: Tracker, entity: ObjectLiteral) => void,
   ): Promise<void> | undefined {
+    announced.get()?.at(-1)?.delete(entity);
     const tracker = entity && trackers.get(entity);
     if (!tracker || tracker.isAnnouncing(entity)) return undefined;
     this.forgetAtRollback(entity, queryRunner);

@@ -8,7 +8,7 @@ import type { Transaction, TransactionOptions } from '../transactions/transactio
 import { Transactions } from '../transactions/transactions.js';
 import { uncached } from '../typeorm/query-cache.js';
 import { IdentityMap } from './identity-map.js';
-import { SaveObserver } from './save.observer.js';
+import { SaveObserver, watchSave } from './save.observer.js';
 
 /** Work was left unwritten or unfinished where it should have been complete. */
 export class ContractError extends Error {
@@ -16,6 +16,11 @@ export class ContractError extends Error {
 }
 
 const separateMap = new Scoped<IdentityMap>();
+
+/** The running code's identity map, if it has used one. */
+function callersMap(): IdentityMap | undefined {
+  return separateMap.get() ?? currentOperation.get()?.peek(IdentityMap);
+}
 
 /** Gives an operation one instance for each row, and writes what changed in them. */
 @Injectable()
@@ -27,9 +32,9 @@ export class UnitOfWork {
     private readonly database: Database,
     private readonly transactions: Transactions,
   ) {
-    const callersMap = (): IdentityMap | undefined => separateMap.get() ?? currentOperation.get()?.peek(IdentityMap);
     database.dataSource.subscribers.unshift(new SaveObserver(transactions, callersMap));
     transactions.seam.aroundNested = (open) => this.aroundNested(open);
+    transactions.seam.wrapSave = (save) => (callersMap() ? () => watchSave(save) : save);
   }
 
   /**
@@ -112,7 +117,7 @@ export class UnitOfWork {
 
   /** @internal Describes the changes that are not written, if there are any. */
   unflushed(): string | undefined {
-    const changes = (separateMap.get() ?? currentOperation.get()?.peek(IdentityMap))?.unflushed() ?? [];
+    const changes = callersMap()?.unflushed() ?? [];
     const more = changes.length > 10 ? ` and ${changes.length - 10} more` : '';
     return changes.length > 0 ? `unflushed changes: ${changes.slice(0, 10).join('; ')}${more}` : undefined;
   }
