@@ -115,6 +115,22 @@ describe('schedules, stepped by hand', () => {
     expect([ran, await statuses('daily')]).toEqual([[], ['skipped', 'skipped']]);
   });
 
+  it("tries no lock for a paused task's triggers, which would keep an operator's run out", async () => {
+    const locks = host.get(CronLockManager);
+    const [take, tried] = [locks.take.bind(locks), [] as string[]];
+    locks.take = (...args) => (tried.push(args[0]), take(...args));
+    await host.get(TaskStateStore).pause('report/daily', 'test');
+    await stepAt('01-02T06:00:01');
+    await host.cron('report/daily').expect(200, { status: 'skipped', reason: 'paused' });
+    expect(tried).toEqual(['cron.report.perishable']);
+  });
+
+  it('makes up a downtime when the history is gone', async () => {
+    await host.database.query('DROP TABLE orloj_cron_runs');
+    await stepAt('01-05T12:00');
+    expect(ran).toEqual(['catch-up 01-05T06:00']);
+  });
+
   it('closes the claim and notes the success when the history and the locks table are both gone', async () => {
     await host.database.query('DROP TABLE orloj_cron_runs, orloj_cron_locks');
     await stepAt('01-02T06:00:01');

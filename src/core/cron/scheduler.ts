@@ -130,16 +130,18 @@ export class Scheduler implements OnApplicationBootstrap {
     if (schedule.next(schedule.next(entry.claimedFor)) <= now) entry.claimedFor = await this.readClaimedFor(task);
     const first = schedule.next(entry.claimedFor);
     const time = schedule.latest(entry.claimedFor, now);
-    const isClaimed = time !== undefined && (await this.states.claim({ task: task.name, time: new Date(time) }));
+    const claimed = time !== undefined && (await this.states.claim({ task: task.name, time: new Date(time) }));
     entry.next = schedule.next(now);
     if (time === undefined) return;
     entry.claimedFor = time;
-    // A claim also fails when the task's row is gone, and then every later one would.
-    if (!isClaimed) return this.states.addMissing([task.name]);
+    if (!claimed) return;
 
     const scheduledFor = new Date(time);
     if (time < this.startedAt - 1000 || now - time > STILL_ON_TIME) return start(task, this.makeUp(task, scheduledFor));
-    start(task, this.runner.run(task, { trigger: 'schedule', actor: 'system', scheduledFor }));
+    start(
+      task,
+      this.runner.run(task, { trigger: 'schedule', actor: 'system', scheduledFor, isPaused: claimed.isPaused }),
+    );
     if (first < time && task.catchUp === 'skip') await this.runner.recordMissed(task, new Date(first));
   }
 

@@ -101,30 +101,21 @@ export class TaskStateStore {
     return (await this.sql.selectValue<Date>(`SELECT ${this.clock.sql}`)) as Date;
   }
 
-  /**
-   * Answers true to one instance only. While the winner's row stands, a rival meets its key; before the row goes, the
-   * task's `claimed_for` has moved up to the time.
-   */
-  async claim({ task, time }: Claim): Promise<boolean> {
-    const statement = `INSERT INTO ${this.claims} (task, scheduled_for, claimed_at)
-      SELECT name, ?, ${this.clock.sql} FROM ${this.table} WHERE name = ? AND claimed_for < ? FOR UPDATE`;
-    try {
-      return (await this.sql.execute(statement, [time, task, time])) > 0;
-    } catch (error) {
-      if (errnoOf(error) === DUPLICATE_KEY) return false;
-      throw error;
-    }
+  /** Answers one instance only. The first try leaves out a paused task, so that an ordinary tick need not read its row. */
+  async claim(claim: Claim): Promise<{ isPaused: boolean } | undefined> {
+    if (await this.insertClaim(claim, 'paused_at IS NULL')) return { isPaused: false };
+    const state = await this.find(claim.task);
+    // Without its row, every later claim of the task would fail too.
+    if (!state) await this.addMissing([claim.task]);
+    const isClaimed = state && state.claimedFor < claim.time && (await this.insertClaim(claim, 'TRUE'));
+    return isClaimed ? { isPaused: !!state.pausedAt } : undefined;
   }
 
-  /**
-   * The one place that says whether a claimed time has run. An owed time moves `claimed_for` up. The history can cover
-   * a time too: a process of format version 1 may have died between a run's record and its task's last success.
-   */
+  /** The one place that says whether a claimed time has run. An owed time moves `claimed_for` up. */
   async standingOf({ task, time }: Claim, isLate: boolean): Promise<Standing> {
     const [name, at] = [bind('?', [task]), bind('?', [time])];
-    const lastOk = `SELECT scheduled_for FROM ${this.database.table('cron_runs')} FORCE INDEX (by_task_status)
-      WHERE task = ${name} AND status = 'ok' ORDER BY id DESC LIMIT 1`;
-    const isCovered = isLate ? `((last_success_at >= ${at} OR (${lastOk}) >= ${at}) IS TRUE)` : 'FALSE';
+    const lastOk = isLate && bind('?', [await this.lastTimeOnRecord(task)]);
+    const isCovered = lastOk ? `((last_success_at >= ${at} OR ${lastOk} >= ${at}) IS TRUE)` : 'FALSE';
     const isOpen = `name = ${name} AND EXISTS (SELECT 1 FROM ${this.claims} WHERE task = ${name} AND scheduled_for = ${at})`;
     const moveUp = `UPDATE ${this.table} SET claimed_for = GREATEST(claimed_for, ${at})`;
     if (await this.sql.execute(`${moveUp} WHERE ${isOpen} AND paused_at IS NULL AND NOT ${isCovered}`)) return 'owed';
@@ -165,6 +156,28 @@ export class TaskStateStore {
     return this.sql.select(
       `SELECT task, MAX(scheduled_for) AS time FROM ${this.claims} WHERE claimed_at < ${this.clock.sqlIn(-3000)} GROUP BY task`,
     );
+  }
+
+  /** While the winner's row stands, a rival meets its key. Before the row goes, `claimed_for` has moved up to the time. */
+  private async insertClaim({ task, time }: Claim, condition: string): Promise<boolean> {
+    const statement = `INSERT INTO ${this.claims} (task, scheduled_for, claimed_at)
+      SELECT name, ?, ${this.clock.sql} FROM ${this.table} WHERE name = ? AND claimed_for < ? AND ${condition} FOR UPDATE`;
+    try {
+      return (await this.sql.execute(statement, [time, task, time])) > 0;
+    } catch (error) {
+      if (errnoOf(error) === DUPLICATE_KEY) return false;
+      throw error;
+    }
+  }
+
+  /**
+   * The time that the last successful run stood for. A process of format version 1 may have died between that run's
+   * record and its task's last success. A broken history stops no task, and the run that follows logs it.
+   */
+  private async lastTimeOnRecord(task: string): Promise<Date | null> {
+    const query = `SELECT scheduled_for FROM ${this.database.table('cron_runs')} FORCE INDEX (by_task_status)
+      WHERE task = ? AND status = 'ok' ORDER BY id DESC LIMIT 1`;
+    return (await this.sql.selectValue<Date | null>(query, [task]).catch(() => null)) ?? null;
   }
 
   private get select(): string {

@@ -13,7 +13,7 @@ import { soonInCleanContext } from '../runtime/scope.js';
 import { Shutdown, ShutdownError } from '../runtime/shutdown.js';
 import { onAbort } from '../runtime/timers.js';
 import { type NewRun, RunStore } from './run.store.js';
-import { type Standing, TaskStateStore } from './task-state.store.js';
+import { TaskStateStore } from './task-state.store.js';
 import { type Answer, CronError, keyOf, skipped, type Task, type Trigger } from './task.js';
 import { parseParams, TaskRegistry } from './task.registry.js';
 
@@ -23,6 +23,8 @@ export interface RunRequest {
   readonly params?: Record<string, unknown>;
   /** The claimed time that the run stands for. */
   readonly scheduledFor?: Date;
+  /** Whether the task was paused when that time was claimed. */
+  readonly isPaused?: boolean;
 }
 
 /**
@@ -58,7 +60,7 @@ type Run = RunRequest & { readonly lockName: string; readonly work: (revocation:
     { readonly source: 'cron'; readonly task: Task } | { readonly source: 'request'; readonly task: Task | undefined }
   );
 
-/** Null when another run has it, and undefined when neither of its layers can be taken. */
+/** Null when another run has it. Undefined when neither of its layers can be taken, or it was not tried. */
 type RunLock = HeldLock | null | undefined;
 
 interface Started {
@@ -130,6 +132,8 @@ export class TaskRunner {
 
   /** A run's whole life: lock, guard, record, run, settle. */
   private async carryOut(run: Run): Promise<RunEnding> {
+    // Before the lock, so that a paused task's triggers keep no other run out.
+    if (await this.isPaused(run)) return this.refuse(run, undefined, PAUSED);
     if (this.shutdown.started) return failure(new CronError('shutting_down', 503));
     const lock = await this.lock(run);
     try {
@@ -144,6 +148,12 @@ export class TaskRunner {
     }
   }
 
+  /** A pause stops every trigger but an operator's own "run now". */
+  private async isPaused({ task, trigger, scheduledFor, isPaused = false }: Run): Promise<boolean> {
+    if (!task || trigger === 'admin' || scheduledFor) return isPaused;
+    return !!(await this.tolerate(task.name, NO_STATE, this.states.find(task.name)))?.pausedAt;
+  }
+
   private async lock({ lockName, task, actor, trigger }: Run): Promise<RunLock> {
     try {
       return await this.locks.take(lockName, { ttl: task?.ttl, actor: `${actor} (${trigger})` });
@@ -155,21 +165,16 @@ export class TaskRunner {
 
   /** Answers what keeps the run from starting, if anything does. */
   private async guard(run: Run, lock: RunLock): Promise<RunEnding | undefined> {
-    if (lock === undefined && !run.task?.failOpen) return failure(new CronError('lock_unavailable', 503));
-    const standing = run.source === 'cron' ? await this.standingOf(run.task, run) : 'owed';
+    const { task, trigger, scheduledFor: time } = run;
+    if (lock === undefined && !task?.failOpen) return failure(new CronError('lock_unavailable', 503));
+    // A claim is read and closed under the lock, so two instances that both mean to run its time run it once.
+    const standing =
+      task && time ? await this.states.standingOf({ task: task.name, time }, trigger === 'catch-up') : 'owed';
     if (standing !== 'owed') return standing === 'paused' ? PAUSED : ALREADY_MADE_UP;
     if (lock === null) return { ...skip('already_running'), busy: { lock: await this.locks.inspect(run.lockName) } };
     if (run.source !== 'cron' || !run.task.guard) return undefined;
     const names = [run.task.guard.name, keyOf(run.task.name)];
     return (await this.layers.onTable((table) => table.hasGuard(names))) === true ? RAN_RECENTLY : undefined;
-  }
-
-  // A claim is read and closed under the lock, so two instances that both mean to run its time run it once.
-  private async standingOf({ name }: Task, { trigger, scheduledFor: time }: RunRequest): Promise<Standing> {
-    if (time) return this.states.standingOf({ task: name, time }, trigger === 'catch-up');
-    // A pause stops every trigger but an operator's own "run now".
-    if (trigger === 'admin') return 'owed';
-    return (await this.tolerate(name, NO_STATE, this.states.find(name)))?.pausedAt ? 'paused' : 'owed';
   }
 
   /** A time that a pause, a live run or its guard turns away has had its turn. Any other stays open, to be made up. */
