@@ -65,6 +65,7 @@ describe('the admin API', () => {
     const [{ name, owner, ...guard }] = (await shop.look('locks')).items;
     expect(guard).toMatchObject({ kind: 'guard', task: 'shop/purge', holderIs: null });
     await shop.act('locks/clear', { name, owner });
+    expect(await shop.database.query('SELECT name FROM orloj_cron_locks')).toEqual([]);
     expect(await shop.act('tasks/run', run)).toMatchObject({ status: 'ok' });
   });
 

@@ -146,7 +146,7 @@ describe('alarms, on two instances with schedules and the worker off', () => {
 
 describe('pruning', () => {
   const LEFT = `SELECT (SELECT COUNT(*) FROM orloj_cron_runs WHERE task = 'shop/purge') AS runs,
-  (SELECT COUNT(*) FROM orloj_cron_locks) AS locks,
+  (SELECT COUNT(*) FROM orloj_cron_locks WHERE kind = 'guard') AS locks,
   (SELECT COUNT(*) FROM orloj_queue_samples WHERE type = 'old') AS samples,
   (SELECT COUNT(*) FROM orloj_admin_audit) AS audit,
   (SELECT GROUP_CONCAT(type ORDER BY id) FROM orloj_notifications) AS notifications,

@@ -226,7 +226,7 @@ describe('cron endpoints', () => {
     work = () => {};
     await host.cron(PURGE).expect(200, { status: 'ok' });
     await host.cron(PURGE, { days: 1 }).expect(200, { status: 'ok', skipped: 'ran_recently' });
-    expect(await host.database.query('SELECT name FROM orloj_cron_locks')).toEqual([
+    expect(await host.database.query("SELECT name FROM orloj_cron_locks WHERE kind = 'guard'")).toEqual([
       { name: 'cron#shop.productimport.purge' },
     ]);
     host.get(Clock).advance('20h');

@@ -361,6 +361,7 @@ describe("a lock that is named like a task's guard", () => {
     @CronAction('a', { ...MANUAL, atMostEvery: '1h' })
     @CronAction('b', { ...MANUAL, atMostEvery: '1h' })
     @CronAction('c', { ...MANUAL, atMostEvery: '1h' })
+    @CronAction('d', { ...MANUAL, atMostEvery: '1h' })
     run() {}
   }
 
@@ -390,5 +391,15 @@ describe("a lock that is named like a task's guard", () => {
          UTC_TIMESTAMP(), UTC_TIMESTAMP(), UTC_TIMESTAMP() + INTERVAL 1 HOUR)`,
     );
     await host.cron('report/c').expect(200, HELD_BACK);
+  });
+
+  it('is not kept out by the copy of the guard that an instance of format version 1 looks for', async () => {
+    const locks = host.get(CronLockManager);
+    await host.cron('report/d').expect(200, RAN);
+    const seen = "SELECT name FROM orloj_cron_locks WHERE name = 'report.d' AND expires_at > UTC_TIMESTAMP(3)";
+    expect(await database.query(seen)).toHaveLength(1);
+    expect(await locks.isLocked('report.d')).toBe(false);
+    expect(await locks.withLock('report.d', () => 'taken')).toBe('taken');
+    await host.cron('report/d').expect(200, HELD_BACK);
   });
 });

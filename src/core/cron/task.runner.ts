@@ -14,7 +14,7 @@ import { Shutdown, ShutdownError } from '../runtime/shutdown.js';
 import { onAbort } from '../runtime/timers.js';
 import { type NewRun, RunStore } from './run.store.js';
 import { TaskStateStore } from './task-state.store.js';
-import { type Answer, CronError, keyOf, skipped, type Task, type Trigger } from './task.js';
+import { type Answer, CronError, skipped, type Task, type Trigger } from './task.js';
 import { parseParams, TaskRegistry } from './task.registry.js';
 
 export interface RunRequest {
@@ -172,9 +172,9 @@ export class TaskRunner {
       task && time ? await this.states.standingOf({ task: task.name, time }, trigger === 'catch-up') : 'owed';
     if (standing !== 'owed') return standing === 'paused' ? PAUSED : ALREADY_MADE_UP;
     if (lock === null) return { ...skip('already_running'), busy: { lock: await this.locks.inspect(run.lockName) } };
-    if (run.source !== 'cron' || !run.task.guard) return undefined;
-    const names = [run.task.guard.name, keyOf(run.task.name)];
-    return (await this.layers.onTable((table) => table.hasGuard(names))) === true ? RAN_RECENTLY : undefined;
+    const guard = run.source === 'cron' && run.task.guard;
+    const hasRunRecently = guard && (await this.layers.onTable((table) => table.hasGuard(guard.name))) === true;
+    return hasRunRecently ? RAN_RECENTLY : undefined;
   }
 
   /** A time that a pause, a live run or its guard turns away has had its turn. Any other stays open, to be made up. */

@@ -57,7 +57,7 @@ export interface Task {
   invoke(run: CronRun<object | undefined>): unknown;
 }
 
-/** A guard of format version 1 is stored under this name alone. */
+/** What the names of a task's lock and guard end in. */
 export function keyOf(taskName: string): string {
   return taskName.toLowerCase().replaceAll('-', '').replaceAll('/', '.');
 }

@@ -7,6 +7,7 @@ import { Clock } from '../runtime/clock.js';
 import { errnoOf, messageOf } from '../runtime/errors.js';
 import { INSTANCE, liveOperation } from '../runtime/operation.js';
 import { Shutdown } from '../runtime/shutdown.js';
+import { GUARD_PREFIX } from './lock.js';
 
 export interface LockTicket {
   readonly name: string;
@@ -36,6 +37,11 @@ export interface LockRow {
   readonly silentFor: number;
 }
 
+/** Format version 1 keeps a guard under its name without the prefix, which a lock may have too. */
+function bare(name: string): string {
+  return name.startsWith(GUARD_PREFIX) ? name.slice(GUARD_PREFIX.length) : name;
+}
+
 /** The locks table. It is reached outside the pool. */
 @Injectable()
 export class LockStore {
@@ -51,24 +57,24 @@ export class LockStore {
     this.sql = namedLocks.connection.sql;
   }
 
-  /** Answers false while an unexpired row of another holder stands. An expired one is replaced. */
-  async take(ticket: LockTicket): Promise<'new' | 'replaced' | false> {
-    const insert = (): Promise<number | false> => this.write('INSERT', 'lock', ticket).catch(unlessTaken);
+  /** Answers false while an unexpired row of another holder stands. An expired one is replaced, and so is a guard's copy. */
+  async take(ticket: LockTicket, kind: 'lock' | 'copy' = 'lock'): Promise<'new' | 'replaced' | false> {
+    const insert = (): Promise<number | false> => this.write('INSERT', kind, ticket).catch(unlessTaken);
     if (await insert()) return 'new';
-    const removeExpired = `DELETE FROM ${this.table} WHERE name = ? AND expires_at <= ${this.clock.sql}`;
-    return (await this.sql.execute(removeExpired, [ticket.name]).catch(unlessTaken)) && (await insert())
-      ? 'replaced'
-      : false;
+    const makeRoom = `DELETE FROM ${this.table} WHERE name = ? AND (expires_at <= ${this.clock.sql} OR kind = 'copy')`;
+    const hasRoom = await this.sql.execute(makeRoom, [ticket.name]).catch(unlessTaken);
+    return hasRoom && (await insert()) ? 'replaced' : false;
   }
 
+  /** The copy holds back an instance of format version 1 during a deploy. It gives way to any lock of its name. */
   async setGuard(ticket: LockTicket): Promise<void> {
     await this.write('REPLACE', 'guard', ticket);
+    await this.take({ ...ticket, name: bare(ticket.name) }, 'copy');
   }
 
-  /** Whether an unexpired row that `setGuard` wrote has one of these names. */
-  async hasGuard(names: readonly string[]): Promise<boolean> {
+  async hasGuard(name: string): Promise<boolean> {
     const query = `SELECT 1 FROM ${this.table} WHERE name IN (?) AND kind = 'guard' AND expires_at > ${this.clock.sql}`;
-    return (await this.sql.selectValue(query, [names])) !== undefined;
+    return (await this.sql.selectValue(query, [[name, bare(name)]])) !== undefined;
   }
 
   /** Answers false when the row is no longer this holder's. */
@@ -87,8 +93,10 @@ export class LockStore {
     await this.sql.execute(statement, [name, owner]);
   }
 
+  /** A guard's copy goes with it. */
   async remove({ name, owner }: Pick<LockTicket, 'name' | 'owner'>): Promise<boolean> {
-    return (await this.sql.execute(`DELETE FROM ${this.table} WHERE name = ? AND owner = ?`, [name, owner])) > 0;
+    const statement = `DELETE FROM ${this.table} WHERE name IN (?) AND owner = ?`;
+    return (await this.sql.execute(statement, [[name, bare(name)], owner])) > 0;
   }
 
   /** Reads the row with a lock, so that nobody can take it over until the given transaction ends. */
@@ -116,12 +124,12 @@ export class LockStore {
     return `SELECT name, IF(kind = 'lock', 'lock', 'guard') AS kind, owner, holder,
               connection_id AS connectionId, acquired_at AS acquiredAt,
               expires_at AS expiresAt, TIMESTAMPDIFF(MICROSECOND, renewed_at, ${this.clock.sql}) DIV 1000 AS silentFor
-            FROM ${this.table} WHERE expires_at > ${this.clock.sql}`;
+            FROM ${this.table} WHERE kind <> 'copy' AND expires_at > ${this.clock.sql}`;
   }
 
   private write(
     verb: 'INSERT' | 'REPLACE',
-    kind: LockRow['kind'],
+    kind: LockRow['kind'] | 'copy',
     { name, owner, holder, ttl }: LockTicket,
   ): Promise<number> {
     return this.sql.execute(
