@@ -12,6 +12,13 @@ it("logs the refusal of work that nobody awaits, and still lets the app's own re
 it('ends each wait that cannot end with an error that says why, and keeps an idle transaction connected', async () => {
   const [site, cramped] = [await startSite(), await startSite({ poolSize: 1 })];
   const { uow, dataSource } = site;
+  const idle = async (before?: () => Promise<void>) => {
+    await dataSource.query('SET SESSION wait_timeout = 2');
+    await before?.();
+    await site.database.query('DO SLEEP(3.5)');
+    await dataSource.query('SET SESSION wait_timeout = DEFAULT');
+  };
+  const afterCheckpoint = site.asJobs((run) => idle(() => run.checkpoint(1)));
   const endings = await Promise.allSettled([
     uow.transaction(async () => {
       await dataSource.createQueryRunner().startTransaction();
@@ -25,11 +32,7 @@ it('ends each wait that cannot end with an error that says why, and keeps an idl
       await cramped.write('holds the only connection');
       await cramped.uow.outsideTransaction(() => cramped.write('needs another'));
     }),
-    uow.transaction(async () => {
-      await dataSource.query('SET SESSION wait_timeout = 2');
-      await site.database.query('DO SLEEP(3.5)');
-      await dataSource.query('SET SESSION wait_timeout = DEFAULT');
-    }),
+    uow.transaction(() => idle()),
   ]);
   expect(endings.map((ending) => (ending.status === 'rejected' ? ending.reason.message : 'committed'))).toEqual([
     expect.stringMatching(/waited for a nested transaction.*runner\.manager/),
@@ -37,5 +40,6 @@ it('ends each wait that cannot end with an error that says why, and keeps an idl
     expect.stringMatching(/pool had no connection.*poolSize/),
     'committed',
   ]);
+  expect(await afterCheckpoint).toMatchObject({ done: 1, returned: 0 });
   expect([await site.notes(), await cramped.notes()]).toEqual([[], []]);
 });

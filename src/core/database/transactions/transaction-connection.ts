@@ -166,7 +166,7 @@ export class TransactionConnection {
     if (this.root.isBusy) this.idleSince = undefined;
     else if (this.idleSince === undefined) this.idleSince = performance.now();
     else {
-      if (this.hasBegun) this.connection?.ping(() => {});
+      this.connection?.ping(() => {});
       // The whole transaction fails, since the statement that waits may be one that nobody awaits.
       const endless = this.root.findEndlessWait(this.idleSince);
       if (endless) this.root.transaction.fail(endless);
