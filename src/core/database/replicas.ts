@@ -45,7 +45,7 @@ const LONGEST_PAUSE = 200;
  * Measures one replica's lag by writing a mark on the primary and waiting for it there. Unlike the replica's own
  * status, this takes no privilege and also sees replication that has stopped. It measures only while it is asked.
  */
-export class ReplicaWatch {
+class ReplicaWatch {
   private readonly logger = new Logger('Orloj');
   private readonly connection: SideConnection;
   private readonly name: string;

@@ -15,7 +15,7 @@ import { MethodMark } from '../runtime/method-mark.js';
 import { describeProblems } from '../runtime/validation.js';
 import type { JobRun } from './job.js';
 
-export const JOB_TYPE = Symbol('JOB_TYPE');
+const JOB_TYPE = Symbol('JOB_TYPE');
 
 export const MAX_PAYLOAD_BYTES = 1024 * 1024;
 

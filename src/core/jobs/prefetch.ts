@@ -8,30 +8,24 @@ const PACE_WINDOW = 100;
 /** A claimed job that has not started in this time goes back, for a worker that has room. */
 const LONGEST_WAIT = 1000;
 
+/** The claimed jobs of one type that wait for a slot. */
 class Line {
   claims: Claim[] = [];
   filledAt = 0;
-  private finished = 0;
+  finished = 0;
   private finishedBefore = 0;
   private windowStart = 0;
 
   /** Jobs finished lately. */
   get pace(): number {
-    this.turnWindow();
-    return Math.max(this.finished, this.finishedBefore);
-  }
-
-  countFinished(): void {
-    this.finished++;
-  }
-
-  private turnWindow(): void {
     const now = performance.now();
     const age = now - this.windowStart;
-    if (age < PACE_WINDOW) return;
-    this.finishedBefore = (this.finished * PACE_WINDOW) / age;
-    this.finished = 0;
-    this.windowStart = now;
+    if (age >= PACE_WINDOW) {
+      this.finishedBefore = (this.finished * PACE_WINDOW) / age;
+      this.finished = 0;
+      this.windowStart = now;
+    }
+    return Math.max(this.finished, this.finishedBefore);
   }
 }
 
@@ -87,7 +81,7 @@ export class Prefetch {
   freeSlotOf(claim: Claim): void {
     this.running.delete(claim);
     if (this.suspect === claim) this.suspect = undefined;
-    this.lineOf(claim.type).countFinished();
+    this.lineOf(claim.type).finished++;
   }
 
   /** Takes out the jobs that have waited too long for a slot, or with `all` every waiting one. Each type has a list. */

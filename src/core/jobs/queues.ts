@@ -32,7 +32,7 @@ export interface RedisPort {
 }
 
 export interface RedisNeeds {
-  readonly url: string | undefined;
+  readonly url: string;
   /** Keeps apart the keys of apps that share a Redis. */
   readonly site: string;
   readonly mysql: ClaimSource;

@@ -22,6 +22,7 @@ export function toTimeout(duration: Duration): number {
   return value;
 }
 
+/** After this many failures in a row a job is abandoned by default, and a ledger item is reported. */
 export const MAX_FAILURES = 5;
 
 export const RETRY_LADDER: readonly number[] = ['1m', '5m', '30m', '2h', '24h'].map(toMilliseconds);

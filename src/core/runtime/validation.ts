@@ -1,7 +1,7 @@
 import type { Type } from '@nestjs/common';
 import { getMetadataStorage, type ValidationError } from 'class-validator';
 
-export const MAX_KEY_LENGTH = 191;
+const MAX_KEY_LENGTH = 191;
 
 /** MySQL ignores trailing spaces in a key and may cut a long one short, so two names could become one row. */
 export function assertKey(what: string, key: string, maxLength: number = MAX_KEY_LENGTH): void {

@@ -32,10 +32,15 @@ export interface Frame {
 
 export const currentFrame = new Scoped<Frame>();
 
-export function findFrame(matches: (frame: Frame) => boolean, from = currentFrame.get()): Frame | undefined {
-  let frame: Frame | undefined = from;
+export function findFrame(matches: (frame: Frame) => boolean): Frame | undefined {
+  let frame = currentFrame.get();
   while (frame && !matches(frame)) frame = frame.outer;
   return frame;
+}
+
+/** Nothing takes a `by hand` frame away when its transaction ends. */
+export function isInForce({ kind, transaction }: Frame): boolean {
+  return kind !== 'by hand' || transaction?.state === 'open';
 }
 
 export function inLevel<T>(level: Level | undefined, work: () => T): T {
@@ -74,7 +79,7 @@ export function levelAround(dataSource: DataSource): Level | undefined {
 
 /** The open savepoint that the running code has started by hand, if it has. */
 export function savepointStartedHere(): Level | undefined {
-  const frame = findFrame(({ kind, transaction }) => kind !== 'by hand' || transaction?.state === 'open');
+  const frame = findFrame(isInForce);
   return frame?.kind === 'by hand' && frame.transaction instanceof Level ? frame.transaction : undefined;
 }
 

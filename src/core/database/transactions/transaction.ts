@@ -238,12 +238,9 @@ export class Transaction {
     else if (connection.hasBegun) await options.last?.(sql);
     if (connection.hasBegun) {
       for (const fence of [...standingFences(), ...this.extraFences]) await fence(sql, this);
-      await this.send(
-        turn,
-        'read',
-        () => connection.commit(),
-        async () => {},
-      );
+      // Sent as a read, because it needs no savepoint.
+      const commit = (): Promise<void> => connection.commit();
+      await this.send(turn, 'read', commit, async () => {});
     }
     turn.throwIfUndone();
     turn.markKept();

@@ -69,7 +69,7 @@ export class Transactions {
   /** Opens a transaction of its own, whatever is open around it. It commits when the work returns. */
   run<T>(work: (transaction: Transaction) => T | Promise<T>, options: TransactionOptions = {}): Promise<T> {
     const { database } = this;
-    const outlived = outlivedFences(this.database.dataSource);
+    const outlived = outlivedFences(database.dataSource);
     if (outlived) return apartFrom(outlived, () => this.run(work, options));
 
     const transaction = new Transaction(database, { onBegin: subscribersOf(database.dataSource), ...options });

@@ -32,7 +32,7 @@ function problemWith(dataSource: DataSource | undefined, which: string): string 
   if (!usesMysql2(dataSource)) {
     return `needs ${which} on the mysql2 package, not on mysql. Give TypeOrmModule { connectorPackage: 'mysql2' }.`;
   }
-  // Connecting replaces the data source's subscribers, one of which ties a push to the host's transaction.
+  // Connecting replaces the data source's subscribers, one of which tells the unit of work of each save().
   if (!dataSource.isInitialized) {
     return `needs ${which} that is connected at start. Remove manualInitialization from TypeOrmModule's options.`;
   }

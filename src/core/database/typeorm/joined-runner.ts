@@ -56,22 +56,20 @@ export function levelOf(runner: Runner, dataSource: DataSource): Level | undefin
 /** The manager of the savepoint or transaction that a level is in. */
 export function managerOf(level: Level): EntityManager {
   level.throwIfUndone();
-  if (!level.runner && level.outer) return managerOf(level.outer);
-  if (!level.runner) {
-    const runner = (level.runner = level.transaction.dataSource.createQueryRunner('master'));
-    opened.set(runner, [{ level, isByHand: false }]);
-    setDepth(runner, 1);
-    // A checkpoint ends it too, so that what subscribers then write through it is no part of the next transaction.
-    const retire = (): Promise<void> => {
-      level.runner = undefined;
-      opened.delete(runner);
-      setDepth(runner, 0);
-      return runner.release();
-    };
-    level.transaction.addHook({ level, committed: retire, undone: retire });
-    return runner.manager;
-  }
-  return level.runner.manager;
+  if (level.runner) return level.runner.manager;
+  if (level.outer) return managerOf(level.outer);
+  const runner = (level.runner = level.transaction.dataSource.createQueryRunner('master'));
+  opened.set(runner, [{ level, isByHand: false }]);
+  setDepth(runner, 1);
+  // A checkpoint ends it too, so that what subscribers then write through it is no part of the next transaction.
+  const retire = (): Promise<void> => {
+    level.runner = undefined;
+    opened.delete(runner);
+    setDepth(runner, 0);
+    return runner.release();
+  };
+  level.transaction.addHook({ level, committed: retire, undone: retire });
+  return runner.manager;
 }
 
 /** Tells the host's subscribers of a transaction that Orloj has begun, if any listens, and in time of its end. */

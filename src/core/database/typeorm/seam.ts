@@ -13,6 +13,7 @@ import {
   findFrame,
   type Frame,
   inLevel,
+  isInForce,
   levelAround,
   outlivedFences,
   waitingTransaction,
@@ -54,6 +55,7 @@ const seams = new WeakMap<object, Seam>();
  */
 export class Seam {
   aroundNested: AroundNested = (open) => open(async () => {});
+  /** Lets the unit of work watch a `save()`, `remove()` or the like. */
   wrapSave = (save: () => unknown): (() => unknown) => save;
   private readonly hostTransactions = new WeakMap<QueryRunner, HostTransaction>();
   private readonly withSession = new WeakSet<QueryRunner>();
@@ -144,8 +146,7 @@ export class Seam {
   startTransaction(runner: Runner, original: Method, args: unknown[]): Promise<void> {
     const call = currentFrame.get();
     const isOfCall = (call?.kind === 'callback' || call?.kind === 'save') && !call.runner;
-    const outer = findFrame(({ kind, transaction }) => kind !== 'by hand' || transaction?.state === 'open');
-    const frame: Frame = isOfCall ? call : { kind: 'by hand', outer };
+    const frame: Frame = isOfCall ? call : { kind: 'by hand', outer: findFrame(isInForce) };
     frame.runner = runner;
 
     const level = this.levelOf(runner);
