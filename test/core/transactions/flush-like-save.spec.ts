@@ -402,6 +402,13 @@ describe('a flush and save()', () => {
       expect([heard.length, await stored()]).toMatchObject([4, { count: 2, version: 2 }]);
     });
 
+    it('loses no link to the new entity that it is told of, if it rolls back a transaction of its own', async () => {
+      subscriber = { beforeInsert: () => uow.transaction(() => Promise.reject(new Error())).catch(() => {}) };
+      const added = Object.assign(new Crate(), { size: new Size() });
+      await uow.transaction(async () => ((await uow.findOne(Safe, first))!.crate = uow.persist(added)));
+      expect(await query('SELECT crateId FROM safes')).toEqual([{ crateId: added.id }]);
+    });
+
     it('may flush a further change to the same entity', async () => {
       subscriber = { afterUpdate: ({ entity }) => (Object.assign(entity!, { remark: 'seen' }), uow.flush()) };
       await count();

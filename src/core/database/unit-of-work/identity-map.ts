@@ -88,8 +88,7 @@ export class IdentityMap implements Tracker {
     for (const entity of this.added.keys()) if (!saving.has(entity)) this.added.delete(entity);
     this.removed.clear();
     for (const row of this.rows.values()) {
-      const isBeingWritten = row.phase === 'before' || saving.has(row.entity);
-      if (row.touchedAt > mark || (row.hasChanged && !isBeingWritten)) this.forget(row.entity);
+      if (row.touchedAt > mark || (row.hasChanged && !this.awaitsWrite(row, saving))) this.forget(row.entity);
     }
     for (const row of this.forgotten.values()) row.markAllStored();
   }
@@ -149,9 +148,7 @@ export class IdentityMap implements Tracker {
       this.trackSaved(entity, metadata);
     }
     for (const row of this.changedRows()) {
-      // Such a row is being written, or waits for an insert that is under way.
-      if (row.phase === 'before' || saving.has(row.entity)) continue;
-      if (this.inserting.size + saving.size > 0 && row.unsavedRelation) continue;
+      if (this.awaitsWrite(row, saving)) continue;
       hasWritten = true;
       if (this.states.has(row.entity) && !this.removed.has(row.entity)) await this.update(row, manager, dataSource);
     }
@@ -165,6 +162,12 @@ export class IdentityMap implements Tracker {
       await manager.remove(entity);
     }
     return hasWritten;
+  }
+
+  /** Whether a write of the row is under way, or an insert that it must wait for. */
+  private awaitsWrite(row: RowState, saving: ReadonlySet<unknown>): boolean {
+    if (row.phase === 'before' || saving.has(row.entity)) return true;
+    return this.inserting.size + saving.size > 0 && !!row.unsavedRelation;
   }
 
   private async update(row: RowState, manager: EntityManager, dataSource: DataSource): Promise<void> {
