@@ -74,9 +74,14 @@ export class JobExecutor {
     const { settled } = await this.operations.perform(operation, {
       work: () => parentJob.run(execution, () => this.attempt(execution)),
     });
-    // Work that the handler did not await may fail the operation after the commit, when the job is done.
-    if (settled.status === 'rejected' && execution.transaction?.root.state !== 'kept') {
-      return currentOperation.run(operation, () => this.giveBack(claim, this.endingAfter(settled.reason, execution)));
+    if (settled.status === 'rejected') {
+      if (execution.transaction?.root.state !== 'kept') {
+        return currentOperation.run(operation, () => this.giveBack(claim, this.endingAfter(settled.reason, execution)));
+      }
+      // Work that the handler did not await may fail the operation after the commit, when the job is done.
+      this.logger.error(
+        `${claim.type.name} ${id} failed after its commit, and stays done: ${messageOf(settled.reason)}`,
+      );
     }
     const ending = settled.status === 'fulfilled' ? settled.value : DONE;
     const writing = claim.source.finish([claim], [ending]);

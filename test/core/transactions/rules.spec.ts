@@ -454,6 +454,14 @@ describe("the host's subscribers", () => {
     expect(await site.notes()).toEqual(['through the event', 'in a transaction', 'own', 'again', 'after the job']);
   });
 
+  it('are reported if they change a tracked entity after the commit of a job, which stays done', async () => {
+    const note = Object.assign(new Note(), { text: 'a' });
+    subscribe({ afterTransactionCommit: () => void Object.assign(note, { text: 'too late' }) });
+    const summary = await site.asJobs(() => site.uow.persist(note));
+    expect([summary.done, await site.notes()]).toEqual([1, ['a']]);
+    expect(site.logs.join()).toMatch(/work \d+ failed after its commit.*unflushed changes: Note/);
+  });
+
   it('may write through any repository, from any event', async () => {
     subscribe({
       afterInsert: async ({ entity }) => entity instanceof Seat && site.write('inserted'),
