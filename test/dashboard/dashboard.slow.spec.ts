@@ -48,9 +48,16 @@ describe('the dashboard', () => {
     await page.goto(`${host.url}/admin/ui#/${screen}`);
   }
 
+  /** A worker is listed with its types only for a minute after a run. */
+  async function showWorker() {
+    await host.get(JobRunner).run({});
+    await waitFor(async () => (await api('workers'))[0]?.types.includes(SCREENS.workers));
+  }
+
   /** Awaits the check on each screen, freshly loaded. */
   async function onEveryScreen(page: Page, check: (screen: string) => Promise<unknown>) {
     for (const [screen, text] of Object.entries(SCREENS)) {
+      if (screen === 'workers') await showWorker();
       await go(page, screen);
       await page.reload();
       await sees(page, text);
