@@ -58,6 +58,7 @@ export function addCronCommands(program: Command, withApp: WithApp): void {
 
 async function list(app: App, options: ListOptions): Promise<void> {
   if (options.markdown) return print(taskManual(app.get(TaskRegistry).all()));
+  await app.get(RunStore).markInterrupted();
   const states = await app.get(TaskStateStore).list();
   const tasks = [];
   for (const { name, path, description, schedule, lockName } of app.get(TaskRegistry).all()) {

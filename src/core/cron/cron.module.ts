@@ -3,7 +3,6 @@ import { DiscoveryModule } from '@nestjs/core';
 import { DatabaseModule } from '../database/database.module.js';
 import { LocksModule } from '../locks/locks.module.js';
 import { RuntimeModule } from '../runtime/runtime.module.js';
-import { CronTokenGuard, LockInterceptor } from './cron.endpoints.js';
 import { RunStore } from './run.store.js';
 import { Scheduler } from './scheduler.js';
 import { TaskStateStore } from './task-state.store.js';
@@ -14,7 +13,7 @@ const shared = [RunStore, Scheduler, TaskRegistry, TaskRunner, TaskStateStore];
 
 @Module({
   imports: [DiscoveryModule, RuntimeModule, DatabaseModule, LocksModule],
-  providers: [...shared, CronTokenGuard, LockInterceptor],
+  providers: shared,
   exports: shared,
 })
 export class CronModule {}

@@ -53,7 +53,7 @@ export interface RunFilter {
 
 const LONGEST_RESULT = 16_000;
 
-/** The run history. */
+/** The run history. A killed run reads as running until `markInterrupted` has been called. */
 @Injectable()
 export class RunStore {
   private readonly table: string;
@@ -104,8 +104,7 @@ export class RunStore {
   }
 
   /** Newest first. The index is forced, because the server likes to walk the primary key for `ORDER BY id`. */
-  async list({ task, status, before, limit }: RunFilter): Promise<RecordedRun[]> {
-    await this.markInterrupted();
+  list({ task, status, before, limit }: RunFilter): Promise<RecordedRun[]> {
     const where = whereAll({ 'task = ?': task, 'status = ?': status, 'id < ?': before });
     const index = task ? (status ? 'by_task_status' : 'by_task') : status ? 'by_status' : 'PRIMARY';
     return this.select(`FORCE INDEX (${index}) WHERE ${where.sql} ORDER BY id DESC LIMIT ?`, [

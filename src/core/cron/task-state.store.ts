@@ -10,7 +10,7 @@ export interface TaskState {
   readonly name: string;
   /** When the task was first seen, or last given a new schedule. */
   readonly scheduledSince: Date;
-  /** The latest scheduled time that an instance has claimed. */
+  /** No time up to this one can be claimed again. */
   readonly claimedFor: Date;
   readonly lastSuccessAt: Date | null;
   readonly pausedAt: Date | null;

@@ -109,7 +109,7 @@ export class LockStore {
     return this.sql.selectOne(`${this.selectUnexpired} AND name = ?`, [name]);
   }
 
-  list(afterName: string = '', limit: number = Number.MAX_SAFE_INTEGER): Promise<LockRow[]> {
+  list(afterName: string, limit: number): Promise<LockRow[]> {
     return this.sql.select(`${this.selectUnexpired} AND name > ? ORDER BY name LIMIT ?`, [afterName, limit]);
   }
 

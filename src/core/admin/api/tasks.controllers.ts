@@ -55,9 +55,9 @@ export class TasksController {
     if (!task.params && Object.keys(params ?? {}).length > 0) {
       throw new BadRequestException(`${task.name} takes no parameters.`);
     }
-    const report = await this.runner.run(task, { trigger: 'admin', actor: actorOf(request), params });
-    throwIfBusy(report, task.lockName);
-    const { status, message, answer } = report;
+    const ending = await this.runner.run(task, { trigger: 'admin', actor: actorOf(request), params });
+    throwIfBusy(ending, task.lockName);
+    const { status, message, answer } = ending;
     const { status: _status, ...result } = answer;
     return {
       status,
@@ -98,6 +98,7 @@ export class RunsController {
   @Look('', 'Page<RunView>', 'The run history, newest first')
   async list(@Query() query: RunQuery): Promise<Page<RunView>> {
     const { task, status, limit } = query;
+    await this.store.markInterrupted();
     const runs = await this.store.list({ task, status, before: cursorOf(query), limit: limit + 1 });
     return pageOf(runs.map(runView), limit, ({ id }) => id);
   }
@@ -133,7 +134,7 @@ export class LocksController {
   ) {}
 
   @Look('', 'Page<LockView>', 'Locks and guards, with holder and expiry')
-  async list(@Query() { cursor, limit }: LockQuery): Promise<Page<LockView>> {
+  async list(@Query() { cursor = '', limit }: LockQuery): Promise<Page<LockView>> {
     const views: LockView[] = [];
     for (const row of await this.store.list(cursor, limit + 1)) views.push(await this.viewOf(row));
     return pageOf(views, limit, ({ name }) => name);
