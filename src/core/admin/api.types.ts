@@ -291,7 +291,7 @@ export interface AuditEntry {
   action: string;
   /** What the action was asked to do. A host's or a module's route keeps only the names of its fields. */
   input: unknown;
-  /** The HTTP status. Null while the action is under way, if its process died, or if a command failed. */
+  /** The HTTP status. Null while the action is under way, or if its process died. */
   status: number | null;
   operationId: string | null;
 }

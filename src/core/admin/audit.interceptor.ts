@@ -1,18 +1,10 @@
-import {
-  type CallHandler,
-  type ExecutionContext,
-  HttpException,
-  Injectable,
-  Logger,
-  type NestInterceptor,
-} from '@nestjs/common';
+import { type CallHandler, type ExecutionContext, Injectable, type NestInterceptor } from '@nestjs/common';
 import { plainToInstance } from 'class-transformer';
 import { defer, type Observable } from 'rxjs';
 import { TaskRegistry } from '../cron/task.registry.js';
 import { actorOf, isAction, requestOf, responseOf } from '../http/request.js';
 import { AuditStore } from '../maintenance/audit.store.js';
 import { handlerResult } from '../operations/operation.interceptor.js';
-import { messageOf } from '../runtime/errors.js';
 import { publicView } from '../runtime/public-view.js';
 import { Shutdown } from '../runtime/shutdown.js';
 import { coreRouteOf } from './api/core-route.js';
@@ -20,8 +12,6 @@ import { coreRouteOf } from './api/core-route.js';
 /** Records who took each action on an admin route, and how it ended. */
 @Injectable()
 export class AuditInterceptor implements NestInterceptor {
-  private readonly logger = new Logger('Admin');
-
   constructor(
     private readonly store: AuditStore,
     private readonly tasks: TaskRegistry,
@@ -34,25 +24,16 @@ export class AuditInterceptor implements NestInterceptor {
       : next.handle();
   }
 
-  private async record(context: ExecutionContext, next: CallHandler<unknown>): Promise<unknown> {
+  private record(context: ExecutionContext, next: CallHandler<unknown>): Promise<unknown> {
     const request = requestOf(context);
     const response = responseOf(context);
     const action = `${request.method} ${response.req.url?.split('?')[0]}`;
     const input = this.inputOf(request.body, !!coreRouteOf(context.getHandler()));
-    const id = await this.store.open(actorOf(request), action, input);
-    let status = 500;
-    try {
-      const result = await handlerResult(next);
-      status = response.statusCode;
-      return result;
-    } catch (error) {
-      if (error instanceof HttpException) status = error.getStatus();
-      throw error;
-    } finally {
-      await this.store.close(id, status).catch((error: unknown) => {
-        this.logger.error(`${action} ended with ${status}, which could not be recorded: ${messageOf(error)}`);
-      });
-    }
+    return this.store.record(
+      { actor: actorOf(request), action, input },
+      () => handlerResult(next),
+      () => response.statusCode,
+    );
   }
 
   /** Only of its own routes does the core know that the values hold no password. */

@@ -1,4 +1,4 @@
-import { HttpException, type INestApplicationContext as App, NotFoundException } from '@nestjs/common';
+import { type INestApplicationContext as App, NotFoundException } from '@nestjs/common';
 import { Argument, type Command, Option } from 'commander';
 import { type JobQueue, JobQueueGroup } from '../jobs/job-queue-group.js';
 import { type FinishedJob, JOB_STATES, type JobState } from '../jobs/job.js';
@@ -98,19 +98,10 @@ async function manage(app: App, action: Action, options: ManageOptions): Promise
   const { type, id } = options;
   if ((action === 'cancel') !== (id !== undefined)) throw new Error('--id goes with `cancel`, and only with it.');
   if (action === 'empty' && !type) throw new Error('`empty` needs --type.');
-  const audit = app.get(AuditStore);
-  const entry = await audit.open(shellActor(), `jobs manage ${action}`, { type, id });
-  let status = 500;
-  try {
-    const changed = await (id === undefined ? changeQueues(app, action, type) : cancel(app, id));
-    status = 200;
-    report(options, { action, jobs: changed }, () => `${action}: ${changed} ${changed === 1 ? 'job' : 'jobs'}`);
-  } catch (error) {
-    if (error instanceof HttpException) status = error.getStatus();
-    throw error;
-  } finally {
-    await audit.close(entry, status);
-  }
+  const entry = { actor: shellActor(), action: `jobs manage ${action}`, input: { type, id } };
+  const change = (): Promise<number> => (id === undefined ? changeQueues(app, action, type) : cancel(app, id));
+  const changed = await app.get(AuditStore).record(entry, change);
+  report(options, { action, jobs: changed }, () => `${action}: ${changed} ${changed === 1 ? 'job' : 'jobs'}`);
 }
 
 async function cancel(app: App, id: number): Promise<number> {

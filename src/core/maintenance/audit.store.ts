@@ -1,11 +1,14 @@
-import { Injectable } from '@nestjs/common';
+import { HttpException, Injectable, Logger } from '@nestjs/common';
 import type { AuditEntry } from '../admin/api.types.js';
 import { Database } from '../database/database.js';
 import { whereAll } from '../database/sql.js';
 import { Clock } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
 import { currentOperation } from '../runtime/operation.js';
 
 const LONGEST_INPUT = 4000;
+
+type NewEntry = Pick<AuditEntry, 'actor' | 'action' | 'input'>;
 
 /** What operators have done, through the admin routes or a command. */
 @Injectable()
@@ -19,18 +22,32 @@ export class AuditStore {
     this.table = database.table('admin_audit');
   }
 
-  /** The entry is written first, so that no action is taken unrecorded. Answers its id. */
-  open(actor: string, action: string, input: unknown): Promise<number> {
+  /** The entry is written first, so that no action is taken unrecorded. It gets its HTTP status when the work ends. */
+  async record<T>(
+    { actor, action, input }: NewEntry,
+    work: () => Promise<T>,
+    statusOfSuccess = (): number => 200,
+  ): Promise<T> {
     const json = JSON.stringify(input ?? null);
     const kept = json.length <= LONGEST_INPUT ? json : JSON.stringify({ truncated: json.slice(0, LONGEST_INPUT) });
-    return this.database.sql.insert(
+    const id = await this.database.sql.insert(
       `INSERT INTO ${this.table} (actor, action, input, operation_id, created_at) VALUES (?, ${this.clock.sql})`,
       [[actor.slice(0, 191), action.slice(0, 255), kept, currentOperation.get()?.id ?? null]],
     );
-  }
-
-  async close(id: number, status: number): Promise<void> {
-    await this.database.sql.execute(`UPDATE ${this.table} SET status = ? WHERE id = ?`, [status, id]);
+    let status = 500;
+    try {
+      const result = await work();
+      status = statusOfSuccess();
+      return result;
+    } catch (error) {
+      if (error instanceof HttpException) status = error.getStatus();
+      throw error;
+    } finally {
+      const statement = `UPDATE ${this.table} SET status = ? WHERE id = ?`;
+      await this.database.sql.execute(statement, [status, id]).catch((error: unknown) => {
+        new Logger('Admin').error(`${action} ended with ${status}, which could not be recorded: ${messageOf(error)}`);
+      });
+    }
   }
 
   /** Newest first. */
