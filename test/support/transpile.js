@@ -8,7 +8,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 
 const OUTPUT = '.build';
 
@@ -30,7 +30,7 @@ export async function transpile(roots) {
     ts.parseConfigFileTextToJson('tsconfig.json', readFileSync('tsconfig.json', 'utf8')).config.compilerOptions,
     '.',
   );
-  const compilerOptions = { ...options, module: ts.ModuleKind.ESNext, inlineSourceMap: true };
+  const compilerOptions = { ...options, module: ts.ModuleKind.ESNext, inlineSourceMap: true, sourceRoot: resolve() };
   for (const fileName of stale) {
     const output = outputOf(fileName);
     mkdirSync(dirname(output), { recursive: true });
