@@ -87,6 +87,8 @@ describe('a stock', () => {
     ['Dostupnost', 'do 3 dnů', { stockHint: 'soldOut', backorder: true }],
     ['availability', 'out_of_stock', soldOut],
     ['availability', 'ask us', soldOut],
+    ['availability', '1.0', { stockHint: 'available' }],
+    ['Quantity;In stock', '4.0;0.0', { stock: 0 }],
     ['Množství;Dostupnost', '4;Vyprodáno', { stock: 0 }],
     ['Quantity;In stock', '4;yes', { stock: 4 }],
     ['delivery_date', '15.03.2027', { deliveryDate: '2027-03-15' }],

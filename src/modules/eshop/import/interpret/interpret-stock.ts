@@ -5,7 +5,7 @@ import type { SourceSettings } from '../source/source-settings.js';
 import { daysIn, parseDeliveryDate } from './dates.js';
 import type { FieldReader } from './field-reader.js';
 import { parseNumber } from './numbers.js';
-import { BadValueError, parseBackorder, plainWords } from './values.js';
+import { BadValueError, NO, parseBackorder, plainWords, YES } from './values.js';
 
 type Availability = 'inStock' | 'soldOut' | 'backorder';
 type Count = number | 'uncounted' | Availability;
@@ -15,10 +15,9 @@ const MAX_STOCK = 1_000_000_000;
 const NOT_FOR_SALE = 'So the variant is not for sale.';
 
 const SOLD_OUT =
-  /^(0|ne|no|nie|n|false|nepravda|neni|-|–)$|vyprod|vypred|nedostup|neni (skladem|na sklade|k dispozici)|nie je|skoncil|ukoncen|na dotaz|out ?of ?stock|sold ?out|unavailable|not (available|in stock)|discontinued/;
+  /^(neni|-|–)$|vyprod|vypred|nedostup|neni (skladem|na sklade|k dispozici)|nie je|skoncil|ukoncen|na dotaz|out ?of ?stock|sold ?out|unavailable|not (available|in stock)|discontinued/;
 const BACKORDER = /na objednavku|predobjedn|u dodavatele|\bdo \d+ (pracovn\w+ )?(dn|tyd)|(back|pre) ?order/;
-const IN_STOCK =
-  /^(1|ano|a|yes|y|true|pravda|ihned|available|dostupn[eyao]|k dispozici)$|^([\d<>+ -]+ks )?(sklad[eo]m|na sklade|in ?stock)\b/;
+const IN_STOCK = /^(ihned|available|dostupn[eyao]|k dispozici)$|^([\d<>+ -]+ks )?(sklad[eo]m|na sklade|in ?stock)\b/;
 const UNCOUNTED = /^(unlimited|neomezen[eoy]|∞)$/;
 /** Of `>5`, `5+`, `více než 5 ks` or `5-10`, the least that it can mean. */
 const AT_LEAST = /^(?:>=?|≥|vice nez|more than|over|nad)? ?(.+?)(?:\+| a vice| ?[-–] ?\d+)? ?(?:ks|kus[uy]?|pcs)?\.?$/;
@@ -78,9 +77,9 @@ function readCount(read: FieldReader, { decimalSeparator }: SourceSettings): Cou
 
 function parseAvailability(text: string): Availability {
   const words = plainWords(text.slice(0, 100));
-  if (SOLD_OUT.test(words)) return 'soldOut';
+  if (NO.test(words) || SOLD_OUT.test(words)) return 'soldOut';
   if (BACKORDER.test(words)) return 'backorder';
-  if (IN_STOCK.test(words) && !/sklad[eo]m (do|za|od) /.test(words)) return 'inStock';
+  if (YES.test(words) || (IN_STOCK.test(words) && !/sklad[eo]m (do|za|od) /.test(words))) return 'inStock';
   if (/\p{L}/u.test(words) && daysIn(words.replace(/^sklad[eo]m /, '')) !== undefined) return 'backorder';
   throw new BadValueError('is not understood.');
 }

@@ -10,10 +10,13 @@ export function plainWords(text: string): string {
     .replace(/(?<=\p{L})[-_ ]+/gu, ' ');
 }
 
+export const YES = /^(true|t|yes|y|1([.,]0+)?|ano|a|pravda|on)$/;
+export const NO = /^(false|f|no|n|0([.,]0+)?|ne|nie|nepravda|off)$/;
+
 export function parseBoolean(text: string): boolean {
   const word = plainWords(text);
-  if (/^(true|t|yes|y|1([.,]0+)?|ano|a|pravda|on)$/.test(word)) return true;
-  if (/^(false|f|no|n|0([.,]0+)?|ne|nie|nepravda|off)$/.test(word)) return false;
+  if (YES.test(word)) return true;
+  if (NO.test(word)) return false;
   throw new BadValueError('is neither true nor false. If its column means something else, map it in its source.');
 }
 
