@@ -7,7 +7,6 @@ import { ImportSources1798790000000 } from './migrations/import-sources.migratio
 import { MarkPartPaid1798780100000 } from './migrations/mark-part-paid.migration.js';
 
 export { VAT_RATES } from './catalogue/product-variant.entity.js';
-export { addColumns } from './migrations/add-columns.js';
 export { OrderLine } from './order/order-line.entity.js';
 export { Order, type OrderStatus } from './order/order.entity.js';
 export { OrderManager } from './order/order.manager.js';

@@ -1,3 +1,4 @@
+export { addColumns } from './add-columns.js';
 export { daysBefore } from './days-before.js';
 export { isDuplicateKey } from './duplicate-key.js';
 export { findById } from './find-by-id.js';

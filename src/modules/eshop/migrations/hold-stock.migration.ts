@@ -1,6 +1,5 @@
 import type { QueryRunner } from 'typeorm';
-import { TablesMigration } from '../../shared/index.js';
-import { addColumns } from './add-columns.js';
+import { addColumns, TablesMigration } from '../../shared/index.js';
 
 /** A stored stock already allows for unpaid orders, so it stays. What they hold is counted beside it. */
 export class HoldStock1798780000000 extends TablesMigration {

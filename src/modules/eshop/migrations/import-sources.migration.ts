@@ -1,6 +1,5 @@
 import type { QueryRunner } from 'typeorm';
-import { TablesMigration } from '../../shared/index.js';
-import { addColumns } from './add-columns.js';
+import { addColumns, TablesMigration } from '../../shared/index.js';
 
 const COLUMNS: Record<string, Record<string, string>> = {
   eshop_imports: {

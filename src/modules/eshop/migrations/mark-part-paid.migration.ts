@@ -1,5 +1,5 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-import { addColumns } from './add-columns.js';
+import { addColumns } from '../../shared/index.js';
 
 /** The payment module, which has the payments, marks the orders that are stored already. */
 export class MarkPartPaid1798780100000 implements MigrationInterface {

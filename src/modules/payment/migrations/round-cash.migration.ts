@@ -1,5 +1,5 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-import { addColumns } from '../../eshop/index.js';
+import { addColumns } from '../../shared/index.js';
 
 /** No stored payment counts as cash, so none is shared out otherwise than its invoice says. */
 export class RoundCash1798780101000 implements MigrationInterface {
