@@ -3,7 +3,7 @@ import { messageOf, PermanentError, stackOf } from '../../runtime/errors.js';
 
 /** Orloj's answer to work that would have gone through without it. */
 class Refusal extends Error {
-  constructor(message: string, options?: ErrorOptions) {
+  constructor(message: string, options?: { cause?: unknown }) {
     super(message, options);
     if (!process.listeners('unhandledRejection').includes(surviveRefusal)) {
       process.on('unhandledRejection', surviveRefusal);
