@@ -27,7 +27,8 @@ export class Operation {
   /** Awaited where long work pauses: after an outermost commit, and between batches. */
   onPause?: () => Promise<void>;
   private generatedId?: string;
-  private parts?: Map<object, unknown>;
+  /** A list, because there are only a few, and a Map is costly to make for each job. */
+  private readonly parts: object[] = [];
   private endHooks?: ((outcome: Outcome) => Promise<void>)[];
 
   constructor(
@@ -45,14 +46,14 @@ export class Operation {
   }
 
   /** This operation's instance of a class, made on first use. */
-  own<T>(type: new () => T): T {
-    this.parts ??= new Map();
-    if (!this.parts.has(type)) this.parts.set(type, new type());
-    return this.parts.get(type) as T;
+  own<T extends object>(type: new () => T): T {
+    let part = this.peek(type);
+    if (!part) this.parts.push((part = new type()));
+    return part;
   }
 
-  peek<T>(type: new () => T): T | undefined {
-    return this.parts?.get(type) as T | undefined;
+  peek<T extends object>(type: new () => T): T | undefined {
+    return this.parts.find((part): part is T => part.constructor === type);
   }
 
   onEnd(hook: (outcome: Outcome) => Promise<void>): void {

@@ -53,7 +53,7 @@ export class Level implements CallerTransaction {
     const { transaction } = this;
     return new Sql((use) => {
       // Orloj's own statement, too, changes what LAST_INSERT_ID() and its like would tell a runner.
-      const run: typeof use = (connection) => (transaction.connection.speakers.delete(''), use(connection));
+      const run: typeof use = (connection) => (transaction.connection.speakers?.delete(''), use(connection));
       return transaction.send(this, 'write', run, () => transaction.database.lend(use));
     });
   }

@@ -33,7 +33,7 @@ export class TransactionConnection {
   /** Whether a read may have fixed the snapshot that later ones see. */
   hasSnapshot = false;
   /** Who last named each variable, and under `''` who sent the last statement. */
-  readonly speakers = new Map<string, object | undefined>();
+  speakers?: Map<string, object>;
   /** Set once it is known that a part of the work is stored for good. */
   partlyCommitted?: PartlyCommittedError;
   private connection?: PooledConnection;
@@ -41,7 +41,8 @@ export class TransactionConnection {
   private isolation?: string;
   /** Whether it has written or locked nothing, so that starting over would lose nothing. */
   private isClean = true;
-  private readonly sent = new Set<StatementKind>();
+  private hasSetSession = false;
+  private hasTemporaryTable = false;
   private wasUndone = false;
   /** Set when a rollback has left a write in place. */
   private hasLastingWrite = false;
@@ -106,7 +107,8 @@ export class TransactionConnection {
     if (kind === 'read') return run(connection);
     const savepoint = this.markSavepoints(level);
     this.isClean = false;
-    this.sent.add(kind);
+    this.hasSetSession ||= kind === 'session';
+    this.hasTemporaryTable ||= kind === 'temporary';
     const go = (): Promise<T> => (kind === 'routine' ? this.runRoutine(run) : run(connection));
     return savepoint ? this.say(savepoint).then(go, (error: unknown) => this.lose(error)) : go();
   }
@@ -149,7 +151,7 @@ export class TransactionConnection {
   release(): void {
     watched.delete(this);
     // Work that was cut short could not put back what it had set, and the next borrower must not find that.
-    if (this.wasUndone && (this.sent.has('session') || this.sent.has('temporary'))) this.connection?.destroy();
+    if (this.wasUndone && (this.hasSetSession || this.hasTemporaryTable)) this.connection?.destroy();
     this.connection?.release();
     this.connection = undefined;
     this.leaveGate?.();
@@ -222,7 +224,7 @@ export class TransactionConnection {
   private async rollBackBy(statement: string): Promise<void> {
     const [header] = await this.say(statement);
     // A temporary table raises the same warning, and does no harm.
-    if ((header as ResultSetHeader).warningStatus === 0 || this.sent.has('temporary')) return;
+    if ((header as ResultSetHeader).warningStatus === 0 || this.hasTemporaryTable) return;
     const [warnings] = await this.say('SHOW WARNINGS');
     this.hasLastingWrite ||= (warnings as { Code: number }[]).some(({ Code }) => Code === NOT_ALL_ROLLED_BACK);
   }

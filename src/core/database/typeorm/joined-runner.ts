@@ -231,7 +231,8 @@ function isInSavepoint(level: Level | undefined): boolean {
 }
 
 /** Each runner takes the session for its own, but those of one transaction share it. */
-function takeSession(runner: Runner, { connection: { speakers } }: Transaction, sql: string): void {
+function takeSession(runner: Runner, { connection }: Transaction, sql: string): void {
+  const speakers = (connection.speakers ??= new Map());
   const state = sessionStateIn(sql);
   const used = usedState.get(runner) ?? new Set();
   const lost = state.find((name) => used.has(name) && speakers.get(name) !== runner);
