@@ -37,7 +37,9 @@ async function launch(child, log, folder) {
   await once(child, 'spawn').catch(() => {
     throw new Error(`${child.spawnfile} is missing. Install it: sudo apt-get install redis-server postgresql`);
   });
-  process.on('exit', () => child.kill('SIGINT'));
+  const interrupt = () => child.kill('SIGINT');
+  process.on('exit', interrupt);
+  child.once('exit', () => process.off('exit', interrupt));
   await new Promise((resolve, reject) => {
     createInterface(child[log]).on('line', (line) => /ready to accept connections/i.test(line) && resolve());
     child.once('exit', () => reject(new Error(`${child.spawnfile} did not start.`)));
