@@ -29,6 +29,8 @@ export class Database {
   readonly pool: Pool;
   /** The level of a transaction that names none. It is read from the server at start. */
   isolation = 'REPEATABLE READ';
+  /** Whether a statement may be sent before the last is answered. Aurora may lose it, and compression numbers packets. */
+  takesPipelines = false;
 
   constructor(
     @Inject(ORLOJ_DATA_SOURCE) readonly dataSource: DataSource,
@@ -92,9 +94,12 @@ export class Database {
     }
   }
 
-  async readIsolation(): Promise<void> {
-    const query = "SHOW SESSION VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')";
-    this.isolation = (await this.sql.selectOne<{ Value: string }>(query))?.Value.replace('-', ' ') ?? this.isolation;
+  async readServer(): Promise<void> {
+    const valueOf = async (...names: string[]): Promise<string | undefined> =>
+      (await this.sql.selectOne<{ Value: string }>('SHOW SESSION VARIABLES WHERE Variable_name IN (?)', [names]))
+        ?.Value;
+    this.isolation = (await valueOf('transaction_isolation', 'tx_isolation'))?.replace('-', ' ') ?? this.isolation;
+    this.takesPipelines = !this.connectionOptions.compress && (await valueOf('aurora_version')) === undefined;
   }
 
   lend<T>(use: (connection: Connection) => Promise<T>): Promise<T> {

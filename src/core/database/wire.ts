@@ -6,12 +6,24 @@ import { detached } from '../runtime/scope.js';
 
 export type PooledConnection = Connection & { release(): void };
 
+interface Command {
+  readonly sql?: string;
+  /** Reads a packet of its answer, and tells whether that was the last. */
+  execute(packet: object, connection: Connection): boolean;
+  onResult(error: Error): void;
+}
+
 interface Inside {
   readonly stream: Socket;
-  readonly _command?: { readonly sql?: string } | null;
+  _command?: Command | null;
   readonly _paused: boolean;
   readonly _closing?: boolean;
+  /** With no packet, it starts the command. */
+  handlePacket(packet?: object): void;
 }
+
+/** The commands that were sent ahead and are not answered yet, oldest first. */
+const sentAhead = new WeakMap<Connection, Command[]>();
 
 interface Connections {
   readonly length: number;
@@ -49,14 +61,50 @@ export function onClose(connection: Connection, listener: (isMutual: boolean) =>
 
 /** A text that changes whenever bytes move. Undefined while the connection waits for nothing from the server. */
 export function progressOf(connection: Connection): string | undefined {
-  const { stream, _command, _paused, _closing } = inside(connection);
-  const isWaiting = _closing || stream.writableEnded || (!!_command && !_paused);
+  const { stream, _paused, _closing } = inside(connection);
+  const isWaiting = _closing || stream.writableEnded || (!!commandOf(connection) && !_paused);
   return isWaiting ? `${stream.bytesRead} ${stream.writableLength}` : undefined;
 }
 
 /** The statement under way. A ping is none. */
 export function statementOf(connection: Connection): string | undefined {
-  return inside(connection)._command?.sql;
+  return commandOf(connection)?.sql;
+}
+
+function commandOf(connection: Connection): Command | null | undefined {
+  return sentAhead.get(connection)?.[0] ?? inside(connection)._command;
+}
+
+/**
+ * Has `send` send one statement that answers no rows, and lets the next go out without waiting for that answer. The
+ * server still runs them in order. mysql2's own pipelining is not for transactions.
+ */
+export function sendAhead<T>(connection: Connection, send: () => T): T {
+  const driver = inside(connection);
+  const { stream } = driver;
+  if (driver._command || stream.destroyed) return send();
+  // What follows before the next turn of the event loop then shares its packet. A host's own stream may not do that.
+  stream.cork?.();
+  process.nextTick(() => stream.uncork?.());
+  const answer = send();
+  if (driver._command) (sentAhead.get(connection) ?? answerAheadFirst(connection)).push(driver._command);
+  driver._command = undefined;
+  return answer;
+}
+
+function answerAheadFirst(connection: Connection): Command[] {
+  const [driver, commands] = [inside(connection), [] as Command[]];
+  const handlePacket = driver.handlePacket.bind(driver);
+  driver.handlePacket = (packet) => {
+    if (!packet || commands.length === 0) handlePacket(packet);
+    else if (commands[0]?.execute(packet, connection)) commands.shift();
+  };
+  onClose(connection, () => {
+    const lost = { fatal: true, code: 'PROTOCOL_CONNECTION_LOST' };
+    for (const command of commands.splice(0)) command.onResult(Object.assign(new Error('Connection lost.'), lost));
+  });
+  sentAhead.set(connection, commands);
+  return commands;
 }
 
 const KEEP_ALIVE_AFTER = 20_000;

@@ -37,7 +37,8 @@ export class JobConnections {
     return {
       enter: (takesBegun) => {
         const entering = this.share.enter({ tenant, isPaced, takesBegun });
-        return isPaced && type.timeout ? revocation.excusing(entering) : entering;
+        if (isPaced && type.timeout) void revocation.excusing(entering.then(({ begun }) => begun?.afterCommit));
+        return entering;
       },
       mayChain: (connection) => this.isDirect.get(connection) === true,
     };

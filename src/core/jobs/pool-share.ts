@@ -1,7 +1,6 @@
 import type { Database } from '../database/database.js';
 import { send } from '../database/sql.js';
-import type { Place } from '../database/transactions/transaction-connection.js';
-import type { PooledConnection } from '../database/wire.js';
+import type { Begun, Place } from '../database/transactions/transaction-connection.js';
 import { inCleanContext } from '../runtime/scope.js';
 import type { JobType } from './job-type.js';
 
@@ -130,7 +129,7 @@ export class PoolShare {
     return next;
   }
 
-  private admit(tenant: Tenant, index: number, begun?: PooledConnection, chainedSince?: number): void {
+  private admit(tenant: Tenant, index: number, begun?: Begun, chainedSince?: number): void {
     const [waiter] = tenant.waiters.splice(index, 1);
     // To the back, so that types which hold as many take turns.
     this.waiting.delete(tenant);
@@ -146,20 +145,21 @@ export class PoolShare {
     waiter?.resolve({
       begun,
       isWanted: () => performance.now() - hold.chainedSince < LONGEST_CHAIN && indexOfTaker(this.next(1)) >= 0,
-      leave: (connection) => this.leave(hold, connection),
+      leave: (handedOn) => this.leave(hold, handedOn),
     });
   }
 
-  private leave(hold: Hold, begun: PooledConnection | undefined): void {
+  private leave(hold: Hold, begun: Begun | undefined): void {
     const { tenant } = hold;
     const taker = begun && this.next(1);
     const index = indexOfTaker(taker);
     if (begun && index < 0) {
-      const ending = inCleanContext(() => send(begun, 'ROLLBACK'));
+      const { connection } = begun;
+      const ending = inCleanContext(() => send(connection, 'ROLLBACK'));
       return void ending
         .then(
-          () => begun.release(),
-          () => begun.destroy(),
+          () => connection.release(),
+          () => connection.destroy(),
         )
         .then(() => this.leave(hold, undefined));
     }

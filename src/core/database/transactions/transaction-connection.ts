@@ -5,7 +5,7 @@ import type { Database } from '../database.js';
 import { isInTransaction, send } from '../sql.js';
 import { endsTransaction, isConnectionLost, LOCK_WAIT_TIMEOUT } from '../sql-errors.js';
 import { isolationLevelOf } from '../typeorm/driver.js';
-import { cut, type PooledConnection } from '../wire.js';
+import { cut, type PooledConnection, sendAhead } from '../wire.js';
 import { asBlock, type FinalWrite, isRefusal, sendAlone } from './final-write.js';
 import type { Level } from './level.js';
 import type { StatementKind } from './statement-kind.js';
@@ -14,13 +14,19 @@ import { PartlyCommittedError, RefusedInTransactionError, unansweredCommits } fr
 
 export type Send<T> = (connection: Connection) => Promise<T>;
 
+/** A connection that goes from one transaction to the next. Whatever is sent on it runs in a new transaction. */
+export interface Begun {
+  readonly connection: PooledConnection;
+  /** Set if the last holder's commit was not answered yet. It resolves once that is over, for better or worse. */
+  readonly afterCommit?: Promise<unknown>;
+}
+
 /** The right to one of the pool's connections. */
 export interface Place {
-  /** A connection that comes with it, on which a transaction has just begun. */
-  readonly begun: PooledConnection | undefined;
-  /** Whether another transaction waits, to which the connection could be handed on. That saves it a round trip. */
+  readonly begun: Begun | undefined;
+  /** Whether another transaction waits, to which the connection could be handed on. That saves it round trips. */
   isWanted(): boolean;
-  leave(begun?: PooledConnection): void;
+  leave(begun?: Begun): void;
 }
 
 /** Lets whoever opens a transaction ration its connection. */
@@ -56,8 +62,10 @@ export class TransactionConnection {
   private connection?: PooledConnection;
   private place?: Place;
   private mayChain = false;
-  /** Whether a transaction that nobody has used is open on the connection. */
-  private isChained = false;
+  /** Set while a transaction that nobody has used is open on the connection. */
+  private unused?: Begun;
+  /** Set once the connection is handed over: the answer to the rollback that has followed the commit. */
+  private trailingRollback?: ReturnType<typeof send>;
   private isolation?: string;
   /** Whether it has written or locked nothing, so that starting over would lose nothing. */
   private isClean = true;
@@ -90,9 +98,9 @@ export class TransactionConnection {
   async begin(): Promise<void> {
     await this.take(!this.isolation);
     const isolation = this.isolation ?? isolationLevelOf(this.database.dataSource);
-    if (isolation && !this.isChained) await this.say(`SET TRANSACTION ISOLATION LEVEL ${isolation}`);
-    if (!this.isChained) await this.say('START TRANSACTION');
-    this.isChained = false;
+    if (isolation && !this.unused) await this.say(`SET TRANSACTION ISOLATION LEVEL ${isolation}`);
+    if (!this.unused) await this.say('START TRANSACTION');
+    this.unused = undefined;
     this.hasBegun = true;
     this.hasSnapshot = false;
     this.isClean = this.presentIsolation !== 'SERIALIZABLE';
@@ -175,7 +183,7 @@ export class TransactionConnection {
   }
 
   async commit(isLast: boolean, write?: FinalWrite): Promise<void> {
-    const connection = this.connection as Connection;
+    const connection = this.connection as PooledConnection;
     const inBlock = this.database.watchdog.takesBlocks(connection) ? write : undefined;
     if (write && !inBlock) {
       await sendAlone(connection, write);
@@ -184,9 +192,12 @@ export class TransactionConnection {
     const isPlain = !this.isolation && !this.hasSetSession && !this.hasTemporaryTable;
     const chains = isLast && isPlain && this.mayChain && !!this.place?.isWanted();
     const commit = chains ? 'COMMIT AND CHAIN' : 'COMMIT';
+    const statement = inBlock ? asBlock(inBlock, commit) : commit;
+    // After a deadlock, the next transaction would get the session's own level.
+    const handsOver = chains && this.database.takesPipelines && this.presentIsolation === this.database.isolation;
     try {
-      await this.say(inBlock ? asBlock(inBlock, commit) : commit);
-      this.isChained = chains;
+      await (handsOver ? this.commitAndHandOver(statement) : this.say(statement));
+      if (chains && !handsOver) this.unused = { connection };
     } catch (error) {
       if (isConnectionLost(error)) unansweredCommits.add(error as object);
       throw inBlock && isRefusal(error) ? inBlock.refusal() : error;
@@ -198,7 +209,8 @@ export class TransactionConnection {
   async rollback(): Promise<void> {
     this.hasBegun = false;
     this.wasUndone = true;
-    await this.rollBackBy('ROLLBACK').catch(() => this.connection?.destroy());
+    if (!this.trailingRollback) await this.rollBackBy('ROLLBACK').catch(() => this.connection?.destroy());
+    else this.hasLastingWrite ||= await this.trailingRollback.then(hasWarnings, () => false);
     if (!this.hasLastingWrite || !this.options.isImplicit) return;
     this.partlyCommitted ??= new PartlyCommittedError(
       'The work failed after it had written to a table without transactions, such as a MyISAM one, and that write ' +
@@ -206,20 +218,26 @@ export class TransactionConnection {
     );
   }
 
+  /** It spares the commit of the transaction before it, which is another job's. */
   cut(): void {
-    this.isChained = false;
-    if (this.connection) cut(this.connection);
+    const { connection, place } = this;
+    const cutNow = (): void => {
+      if (!connection || place !== this.place) return;
+      this.unused = undefined;
+      cut(connection);
+    };
+    if (place?.begun?.afterCommit) void place.begun.afterCommit.then(cutNow);
+    else cutNow();
   }
 
   release(): void {
     watched.delete(this);
     // Work that was cut short could not put back what it had set, and the next borrower must not find that.
     if (this.wasUndone && (this.hasSetSession || this.hasTemporaryTable)) this.connection?.destroy();
-    const { connection, place, isChained } = this;
-    this.connection = this.place = undefined;
-    this.isChained = false;
-    if (!isChained) connection?.release();
-    place?.leave(isChained ? connection : undefined);
+    const { connection, place, unused } = this;
+    this.connection = this.place = this.unused = undefined;
+    if (!unused) connection?.release();
+    place?.leave(unused);
   }
 
   /** Has it looked at now and then, until its release. */
@@ -252,8 +270,8 @@ export class TransactionConnection {
     if (!this.connection) {
       try {
         if (gate) this.place = await gate.enter(takesBegun);
-        this.connection = this.place?.begun;
-        this.isChained = !!this.connection;
+        this.unused = this.place?.begun;
+        this.connection = this.unused?.connection;
         this.root.throwIfUndone();
         this.connection ??= await this.database.takeConnection();
       } finally {
@@ -263,6 +281,19 @@ export class TransactionConnection {
       this.mayChain = !!this.connection && !!gate?.mayChain(this.connection);
     }
     this.root.throwIfUndone();
+  }
+
+  /**
+   * Gives the connection to the next transaction at once, so that its first statement travels with this commit. The
+   * rollback between them undoes a commit that has failed, and after any outcome leaves a new transaction open.
+   */
+  private commitAndHandOver(commit: string): Promise<unknown> {
+    const connection = this.connection as PooledConnection;
+    const committing = sendAhead(connection, () => this.say(commit));
+    this.trailingRollback = sendAhead(connection, () => this.say(START_OVER));
+    this.unused = { connection, afterCommit: this.trailingRollback.catch(() => cut(connection)) };
+    this.release();
+    return committing;
   }
 
   private get presentIsolation(): string {
@@ -312,9 +343,8 @@ export class TransactionConnection {
   }
 
   private async rollBackBy(statement: string): Promise<void> {
-    const [header] = await this.say(statement);
     // A temporary table raises the same warning, and does no harm.
-    if ((header as ResultSetHeader).warningStatus === 0 || this.hasTemporaryTable) return;
+    if (!hasWarnings(await this.say(statement)) || this.hasTemporaryTable) return;
     const [warnings] = await this.say('SHOW WARNINGS');
     this.hasLastingWrite ||= (warnings as { Code: number }[]).some(({ Code }) => Code === NOT_ALL_ROLLED_BACK);
   }
@@ -328,6 +358,10 @@ export class TransactionConnection {
   private say(sql: string): ReturnType<typeof send> {
     return send(this.connection as Connection, sql);
   }
+}
+
+function hasWarnings([header]: Awaited<ReturnType<typeof send>>): boolean {
+  return (header as ResultSetHeader).warningStatus > 0;
 }
 
 function lookAtAll(): void {

@@ -44,7 +44,7 @@ export class Transactions {
 
   async fitIn(): Promise<void> {
     const { dataSource } = this.database;
-    await this.database.readIsolation();
+    await this.database.readServer();
     await fitTypeormTransactional(dataSource, this);
     fitClsTransactional(this.discovery, dataSource, this);
     await checkSeam(dataSource, this);
