@@ -1,5 +1,7 @@
-import { All, Controller } from '@nestjs/common';
+import { All, Controller, StreamableFile } from '@nestjs/common';
 import fc from 'fast-check';
+import { Readable } from 'node:stream';
+import { defer } from 'rxjs';
 import { DataSource } from 'typeorm';
 import { DeferredUpdates, Job, JobQueueGroup, Operations, UnitOfWork } from '../../src/core/index.js';
 import { Note } from '../fixtures/note.entity.js';
@@ -58,6 +60,22 @@ describe('deferred updates', () => {
     answered.open();
     await waitFor(() => order.length === 2);
     expect(order).toEqual(['after', 'from before']);
+  });
+
+  it("waits for the end of a route's Observable, which may add updates and fail", async () => {
+    const later = (work: () => unknown) => defer(() => write('first').then(work));
+    handler = () => later(() => (deferred.add(() => write('pre-send'), { stage: 'pre-send' }), 'answer'));
+    await host.http.post('/').expect(200, 'answer');
+    handler = () => later(undo);
+    await host.http.post('/').expect(500);
+    expect(await texts()).toEqual(['first', 'pre-send', 'first']);
+  });
+
+  it('closes the file of a route whose operation fails after it has returned', async () => {
+    const file = Readable.from(['a']);
+    handler = () => (host.get(UnitOfWork).persist(new Note()), new StreamableFile(file));
+    await host.http.post('/').expect(500);
+    expect(file.destroyed).toBe(true);
   });
 
   it('runs when the client has gone', async () => {

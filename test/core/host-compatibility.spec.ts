@@ -197,7 +197,7 @@ class ShopAdmin {
 const ADAPTERS = { Express: () => new ExpressAdapter(), Fastify: () => new FastifyAdapter() };
 
 /** An app with a prefix, versions, a named data source and one global enhancer of each kind. */
-async function startHost(platform: keyof typeof ADAPTERS, orloj?: OrlojOptions) {
+async function startHost(platform: keyof typeof ADAPTERS, orloj?: OrlojOptions, intercepts = true) {
   const database = await createDatabase();
   await database.query('CREATE TABLE marks (id INT PRIMARY KEY)');
   const install = () => [
@@ -212,7 +212,7 @@ async function startHost(platform: keyof typeof ADAPTERS, orloj?: OrlojOptions) 
     controllers: [ShopController, ...(orloj ? [OrderController, ShopCron, ShopAdmin] : [])],
     providers: [
       { provide: APP_GUARD, useClass: SignInGuard },
-      { provide: APP_INTERCEPTOR, useClass: HostInterceptor },
+      ...(intercepts ? [{ provide: APP_INTERCEPTOR, useClass: HostInterceptor }] : []),
       { provide: APP_FILTER, useClass: HostFilter },
     ],
   }).compile();
@@ -242,8 +242,12 @@ describe.each(['Express', 'Fastify'] as const)('in a host on %s', (platform) => 
     host = await startHost(platform, { markPublic: Public(), cron: { token: 'cron' }, admin: { token: 'admin' } });
   });
 
-  it("answers on the host's own routes exactly as the same app does without Orloj", async () => {
-    const bare = await startHost(platform);
+  it.each([
+    ['an interceptor', true],
+    ['no interceptor', false],
+  ])("answers on the host's own routes, with %s, exactly as the same app does without Orloj", async (_, intercepts) => {
+    const bare = await startHost(platform, undefined, intercepts);
+    const own = intercepts ? host : await startHost(platform, {}, false);
     const routes = 'days?days=2 days?days=x missing file later away observable events begin commit'.split(' ');
     const answersOf = async ({ url }: Host) => {
       const answers = [];
@@ -256,7 +260,7 @@ describe.each(['Express', 'Fastify'] as const)('in a host on %s', (platform) => 
       return answers;
     };
 
-    const answers = await answersOf(host);
+    const answers = await answersOf(own);
 
     expect(answers).toEqual(await answersOf(bare));
     expect(answers.map(({ status }) => status)).toEqual([200, 400, 404, 200, 202, 307, 200, 200, 200, 200, 401, 401]);
