@@ -57,7 +57,7 @@ export class Sleeper {
   async sleep(milliseconds: number): Promise<void> {
     if (!this.isWoken) {
       let timer: NodeJS.Timeout | undefined;
-      await new Promise<void>((resolve) => (timer = setTimeout((this.resume = resolve), milliseconds)));
+      await new Promise<void>((resolve) => (timer = setTimeout((this.resume = resolve), Math.max(0, milliseconds))));
       clearTimeout(timer);
     }
     this.isWoken = false;
