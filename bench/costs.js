@@ -15,6 +15,7 @@ const CASES = {
   replay: { file: 'sizes' },
   snapshot: { file: 'sizes' },
   largeJobs: { file: 'sizes' },
+  largeLists: { file: 'sizes' },
   backlog: { file: 'sizes', optional: true },
   tasks: { file: 'neighbours', latency: 2 },
   idleTypes: { file: 'neighbours' },

@@ -130,32 +130,39 @@ export function snapshot(trial) {
   });
 }
 
-const LARGE_TEXT = 1_000_000;
+/** Each is about 1 MB of JSON. A list takes several times that once it is read. */
+const LARGE_DATA = {
+  texts: { length: 1_000_000, make: (length) => 'x'.repeat(length) },
+  lists: { length: 20_000, make: (length) => numbers(length).map((n) => ({ sku: `SKU-${n}`, name: 'Kůň', price: n })) },
+};
 
-function textJob(small) {
-  const check = ({ n, text }) => assert.equal(text?.length, n < small ? undefined : LARGE_TEXT);
-  return countedJob('work', {}, check, { hasText: true });
+function largeJob(small, kind) {
+  const check = ({ n, data }) => assert.equal(data?.length, n < small ? undefined : LARGE_DATA[kind].length);
+  return countedJob('work', {}, check, { hasData: true });
 }
 
+export const largeJobs = (trial) => drainLargeJobs(trial, 'texts', scaled(trial, 1000));
+export const largeLists = (trial) => drainLargeJobs(trial, 'lists', scaled(trial, 200));
+
 /** Another process pushes them, so that the peak is the worker's. */
-export function largeJobs(trial) {
-  const [small, large] = [scaled(trial, 20_000), scaled(trial, 1000)];
-  const job = textJob(small);
+function drainLargeJobs(trial, kind, large) {
+  const small = scaled(trial, 20_000);
+  const job = largeJob(small, kind);
   return withSite(trial, { jobs: [job] }, async (site) => {
-    await startProcess(import.meta.url, 'pushLargeJobs', { ...trial, url: site.url, small, large }).result;
+    await startProcess(import.meta.url, 'pushLargeJobs', { ...trial, url: site.url, small, large, kind }).result;
     const time = await profiled(trial, () => timeOf(() => site.drain(job, small + large)));
     return [
-      { what: `Draining ${figure(small)} small jobs and ${figure(large)} of 1 MB, s`, value: time / 1000 },
+      { what: `Draining ${figure(small)} small jobs and ${figure(large)} ${kind} of 1 MB, s`, value: time / 1000 },
       { what: 'Peak memory, MB', value: peakMegabytes(), atMost: 300 },
     ];
   });
 }
 
-export function pushLargeJobs({ url, small, large, ...trial }) {
-  const job = textJob(small);
+export function pushLargeJobs({ url, small, large, kind, ...trial }) {
+  const [job, { make, length }] = [largeJob(small, kind), LARGE_DATA[kind]];
   return withSite(trial, { url, jobs: [job] }, async (site) => {
     await site.push(job, small);
-    for (const n of numbers(large, small)) await site.jobs.push(job.type, { n, text: 'x'.repeat(LARGE_TEXT) });
+    for (const n of numbers(large, small)) await site.jobs.push(job.type, { n, data: make(length) });
   });
 }
 

@@ -2,7 +2,7 @@ import 'reflect-metadata';
 import { Controller, Get, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { TypeOrmModule } from '@nestjs/typeorm';
-import { IsNumber, IsOptional, IsString } from 'class-validator';
+import { Allow, IsNumber } from 'class-validator';
 import { DataSource } from 'typeorm';
 import { CronAction, CronController, Handles, Job, JobRunner, OrlojModule } from '../../dist/src/core/index.js';
 import { Effect, mysqlOptions } from './effects.js';
@@ -11,11 +11,11 @@ export const TOKENS = { cron: { token: 'cron' }, admin: { token: 'admin' } };
 /** The defaults, but for the worker, which `startWorker` starts when the jobs are in place. */
 export const WORKER_OFF = { jobs: { worker: false, runRate: 0 } };
 
-/** A job type whose parameters are a number `n` and, if asked for, a `text`. */
-export function defineJob(name, options, { hasText = false } = {}) {
+/** A job type whose parameters are a number `n` and, if asked for, any `data`. */
+export function defineJob(name, options, { hasData = false } = {}) {
   class Params {}
   IsNumber()(Params.prototype, 'n');
-  if (hasText) for (const rule of [IsString(), IsOptional()]) rule(Params.prototype, 'text');
+  if (hasData) Allow()(Params.prototype, 'data');
   Job(name, options)(Params);
   return Params;
 }

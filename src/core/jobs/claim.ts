@@ -17,6 +17,8 @@ export class Claim {
   /** Set when its handler has asked that no job of its type start for a while. */
   restsItsType?: true;
   isPostponed = false;
+  /** False once its parameters are known to have nothing that history must not keep. */
+  mayHaveSecrets = true;
   /** Set once its ending is a part of its job's transaction. */
   isFinished = false;
   /** Whether Orloj, and not a chosen number, decides how many jobs run beside it. */

@@ -132,7 +132,7 @@ export class JobEndingStore {
           const keepsake = {
             id: 0,
             conclusion: JSON.stringify({ mergedInto }),
-            payload: withoutSecrets(type, payload),
+            payload: withoutSecrets(type, String(payload)),
           };
           await this.jobs.update(ids, this.done(type.keep, [keepsake]), transaction);
         }

@@ -3,34 +3,16 @@ import type { Transactions } from '../database/transactions/transactions.js';
 import type { UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
 import type { Duration } from '../runtime/duration.js';
 import { Postponement } from '../runtime/errors.js';
-import type { Operation } from '../runtime/operation.js';
-import type { Revocation } from '../runtime/revocation.js';
-import type { Activity, RunningWork } from '../runtime/running-work.js';
-import { type Claim, RowClaim } from './claim.js';
+import type { RunningWork } from '../runtime/running-work.js';
+import { RowClaim } from './claim.js';
+import type { Execution } from './execution.js';
 import { MAX_PAYLOAD_BYTES } from './job-type.js';
-import type { JobEnding } from './job-ending.js';
-import type { GroupCounts, JobProgress, JobRun, ParentJob } from './job.js';
+import type { GroupCounts, JobProgress, JobRun } from './job.js';
 import type { JobRegistry } from './job.registry.js';
 import { findJsonLoss } from './json-loss.js';
 import { Flow } from './steps/flow.js';
 import { type StepContext, StepError, type Stored } from './steps/step.js';
 import type { StepRunner } from './steps/step.runner.js';
-
-/** One call of a handler, as its steps pass it on. */
-export interface Execution extends ParentJob {
-  /** One job, or the jobs of a chunk. */
-  readonly claims: readonly Claim[];
-  /** The first of them. */
-  readonly claim: Claim;
-  readonly revocation: Revocation;
-  readonly operation: Operation;
-  readonly activity: Activity;
-  readonly startedAt: number;
-  /** One for each job, once the handler has returned. */
-  endings: JobEnding[];
-  /** Set once nothing can fail the jobs any more. */
-  isSuccess?: true;
-}
 
 export interface RunNeeds {
   readonly registry: JobRegistry;
@@ -59,23 +41,29 @@ export class ClaimedRun implements JobRun {
     this.attempt = job.failures + 1;
     this.groupId = execution.groupId;
     this.group = job.finishedGroup ? (JSON.parse(job.finishedGroup) as GroupCounts) : undefined;
-    this.state = job.checkpoint === null ? undefined : JSON.parse(job.checkpoint);
+    this.state = job.checkpoint === null ? undefined : JSON.parse(String(job.checkpoint));
+    // V8 puts an arrow function that is assigned to a property among the old objects, and with it the whole run.
+    this.progress = this.progress.bind(this);
+    this.checkpoint = this.checkpoint.bind(this);
+    this.step = this.step.bind(this);
+    this.sleep = this.sleep.bind(this);
+    this.waitForEvent = this.waitForEvent.bind(this);
   }
 
   get signal(): AbortSignal {
     return this.execution.revocation.signal;
   }
 
-  readonly progress = ({ done, total, message }: JobProgress): void => {
+  progress({ done, total, message }: JobProgress): void {
     this.noteProgress();
     this.execution.claim.unsavedProgress = {
       done: Number(done),
       total: total && Number(total),
       message: message?.slice(0, 150),
     };
-  };
+  }
 
-  readonly checkpoint = async (state: unknown): Promise<void> => {
+  async checkpoint(state: unknown): Promise<void> {
     const { claim, transaction } = this.execution;
     const { unitOfWork, transactions } = this.needs;
     this.refuseInChunk();
@@ -93,16 +81,19 @@ export class ClaimedRun implements JobRun {
     }
     await claim.source.checkpointCommitted?.(claim, saved);
     this.noteProgress();
-  };
+  }
 
-  readonly step = <T>(name: string, work: (context: StepContext) => T): Promise<Stored<Awaited<T>>> =>
-    this.openFlow().step(name, work) as Promise<Stored<Awaited<T>>>;
+  step<T>(name: string, work: (context: StepContext) => T): Promise<Stored<Awaited<T>>> {
+    return this.openFlow().step(name, work) as Promise<Stored<Awaited<T>>>;
+  }
 
-  readonly sleep = (name: string, duration: Duration): Promise<void> =>
-    this.openFlow().sleep(name, duration) as Promise<void>;
+  sleep(name: string, duration: Duration): Promise<void> {
+    return this.openFlow().sleep(name, duration) as Promise<void>;
+  }
 
-  readonly waitForEvent = <T>(name: string, event: string, options: { timeout?: Duration } = {}): Promise<Stored<T>> =>
-    this.openFlow().waitForEvent(name, event, options) as Promise<Stored<T>>;
+  waitForEvent<T>(name: string, event: string, options: { timeout?: Duration } = {}): Promise<Stored<T>> {
+    return this.openFlow().waitForEvent(name, event, options) as Promise<Stored<T>>;
+  }
 
   /** Answers as the handler does, once the steps that it has started have ended. */
   follow(handler: Promise<unknown>): Promise<unknown> {

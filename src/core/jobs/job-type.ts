@@ -1,6 +1,6 @@
 import type { Type } from '@nestjs/common';
 import { plainToInstance } from 'class-transformer';
-import { getMetadataStorage, validateSync } from 'class-validator';
+import { getMetadataStorage } from 'class-validator';
 import { createHash } from 'node:crypto';
 import {
   type Duration,
@@ -12,7 +12,7 @@ import {
 } from '../runtime/duration.js';
 import { messageOf } from '../runtime/errors.js';
 import { MethodMark } from '../runtime/method-mark.js';
-import { assertKnownOptions, describeProblems } from '../runtime/validation.js';
+import { assertKnownOptions, describeProblems, findProblems } from '../runtime/validation.js';
 import type { JobRun } from './job.js';
 
 const JOB_TYPE = Symbol('JOB_TYPE');
@@ -149,7 +149,7 @@ export class JobType {
     this.hasRules ??= getMetadataStorage().getTargetValidationMetadatas(this.paramsClass, '', true, false).length > 0;
     if (!this.hasRules && (payload === '{}' || unknownFields === 'keep')) return params;
     const strict = unknownFields === 'refuse';
-    const errors = validateSync(params, {
+    const errors = findProblems(params, {
       whitelist: strict,
       forbidNonWhitelisted: strict,
       forbidUnknownValues: false,

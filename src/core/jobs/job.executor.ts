@@ -9,14 +9,15 @@ import { UnitOfWork } from '../database/unit-of-work/unit-of-work.js';
 import { Operations } from '../operations/operations.js';
 import { BoundedLogger } from '../runtime/bounded-logger.js';
 import { messageOf, PermanentError } from '../runtime/errors.js';
+import { mayHideFields } from '../runtime/hiding-classes.js';
 import { Middleware } from '../runtime/middleware.js';
-import { currentOperation, Operation } from '../runtime/operation.js';
-import { Revocation } from '../runtime/revocation.js';
+import { currentOperation } from '../runtime/operation.js';
 import { RunningWork } from '../runtime/running-work.js';
 import type { Claim } from './claim.js';
+import { Execution } from './execution.js';
 import { conclusionOf, withoutSecrets } from './history/record.js';
 import { JobRootStore } from './job-root.store.js';
-import { ClaimedRun, type Execution, type RunNeeds } from './job-run.js';
+import { ClaimedRun, type RunNeeds } from './job-run.js';
 import { DONE, type JobEnding } from './job-ending.js';
 import type { JobOutcome } from './job-runner.types.js';
 import { isSuspect, MAX_CRASHES, parentJob } from './job.js';
@@ -50,7 +51,7 @@ export class JobExecutor {
 
   /** Runs the jobs as one operation, and ends their claims. Answers the outcome of each, and never throws. */
   async execute(claims: readonly Claim[]): Promise<JobOutcome[]> {
-    const execution = this.begin(claims);
+    const execution = new Execution(claims, this.work);
     const { claim, operation, revocation } = execution;
     const { settled } = await this.operations.perform(operation, {
       work: () => parentJob.run(execution, () => this.attempt(execution)),
@@ -70,28 +71,6 @@ export class JobExecutor {
     const writing = claim.source.finish(claims, execution.endings);
     if (writing) await writing;
     return execution.endings.map(({ kind }) => kind as JobOutcome);
-  }
-
-  private begin(claims: readonly Claim[]): Execution {
-    const claim = claims[0] as Claim;
-    const { id, root, groupId, pushedBy } = claim.job;
-    const revocation = claims.length === 1 ? claim.revocation : Revocation.ofAny(claims.map((it) => it.revocation));
-    const parentId = (claims.every(({ job }) => job.pushedBy === pushedBy) && pushedBy) || undefined;
-    const operation = new Operation({ source: 'job', actor: 'system', parentId }, revocation);
-    const activity = (operation.activity = this.work.begin('job', claim.type.name, id));
-    const startedAt = performance.now();
-    return {
-      id,
-      root,
-      groupId: groupId ?? undefined,
-      claim,
-      claims,
-      revocation,
-      operation,
-      activity,
-      startedAt,
-      endings: [],
-    };
   }
 
   // Every job passes here, and under AsyncLocalStorage each await is costly. So a step's condition stands before it.
@@ -114,7 +93,7 @@ export class JobExecutor {
           () => run.follow(this.registry.invoke(type, params, run)),
           type.timeout,
         );
-        const took = Math.round(performance.now() - execution.startedAt);
+        const { took } = execution;
         execution.endings = claims.map((it) => done(it, took, isChunk ? undefined : result));
       } catch (error) {
         if (revocation.reason) await transaction?.abort(error);
@@ -159,7 +138,7 @@ export class JobExecutor {
     const { claims, operation, transaction, revocation } = execution;
     const setback: Setback = {
       thrown,
-      took: Math.round(performance.now() - execution.startedAt),
+      took: execution.took,
       wasEndedByDatabase: !!transaction?.wasEndedByDatabase,
       overstay: revocation.overstay,
     };
@@ -175,19 +154,27 @@ export class JobExecutor {
   }
 }
 
-function done({ type, job }: Claim, took: number, result: unknown): JobEnding {
-  if (type.keep === false) return DONE;
-  return { kind: 'done', took, conclusion: conclusionOf(result), payload: withoutSecrets(type, job.payload) };
+function done(claim: Claim, took: number, result: unknown): JobEnding {
+  if (claim.type.keep === false) return DONE;
+  return { kind: 'done', took, conclusion: conclusionOf(result), payload: wipedParams(claim) };
 }
 
-function superseded({ type, job }: Claim): JobEnding {
-  return { kind: 'superseded', conclusion: SUPERSEDED, payload: withoutSecrets(type, job.payload) };
+function superseded(claim: Claim): JobEnding {
+  return { kind: 'superseded', conclusion: SUPERSEDED, payload: wipedParams(claim) };
+}
+
+function wipedParams({ type, job, mayHaveSecrets }: Claim): string | undefined {
+  return mayHaveSecrets ? withoutSecrets(type, String(job.payload)) : undefined;
 }
 
 /** Fields that a newer release has added are kept, so a rolling deploy abandons nothing. */
-function parseParams({ type, job }: Claim): object {
+function parseParams(claim: Claim): object {
+  const { type, job } = claim;
   try {
-    return type.parse(job.payload, 'keep');
+    const params = type.parse(String(job.payload), 'keep');
+    // Asked now, because the handler may change them.
+    claim.mayHaveSecrets = type.keep !== false && mayHideFields(params);
+    return params;
   } catch (error) {
     throw new PermanentError(`The stored parameters are no longer valid. ${messageOf(error)}`, { cause: error });
   }

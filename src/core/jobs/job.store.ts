@@ -24,7 +24,8 @@ export interface JobKeys extends Pick<Ties, 'key' | 'orderKey'> {
 /** A place in the order in which ready jobs run. */
 export interface Place {
   readonly lane: number;
-  readonly runAt: Date;
+  /** In UTC, as text, which costs less to read than a date. */
+  readonly runAt: string;
   readonly id: number;
 }
 
@@ -33,7 +34,6 @@ export interface ReadyRow extends Omit<ClaimedJob, 'root' | 'groupId'>, JobKeys,
   readonly rootSignature: string | null;
   readonly rootTime: Date | null;
   readonly hasSteps: number;
-  /** As text, which costs less to read than a date. */
   readonly pushedAt: string;
 }
 
@@ -43,7 +43,11 @@ export interface Locked {
   readonly isCut: boolean;
 }
 
-export type WholeRow = Omit<ReadyRow, 'hasSteps'> & Pick<StoredJob, 'priority' | 'error' | 'createdAt'>;
+export type WholeRow = Omit<ReadyRow, 'hasSteps' | 'payload' | 'checkpoint'> &
+  Pick<StoredJob, 'payload' | 'priority' | 'error' | 'createdAt'> & {
+    readonly checkpoint: string | null;
+    readonly dueAt: Date;
+  };
 
 export interface ReadyFilter {
   /** Starts here, and so passes over the index entries of deleted jobs that the server has not purged yet. */
@@ -67,11 +71,10 @@ export interface Ticket {
   uncharged?: number;
 }
 
-const READY_COLUMNS = `id, lane, run_at AS runAt, claims, failures, crashes, interruptions,
+const READY_COLUMNS = `id, lane, CONCAT(run_at) AS runAt, claims, failures, crashes, interruptions,
   pushed_by AS pushedBy, context, dedupe_key AS dedupeKey, concurrency_key AS concurrencyKey, rate_key AS rateKey,
   root_signature AS rootSignature, root_time AS rootTime, finished_group AS finishedGroup,
   CONCAT(created_at) AS pushedAt, ${TIE_COLUMNS}`;
-const TEXTS = 'params AS payload, checkpoint';
 const BYTES = 'LENGTH(params) + COALESCE(LENGTH(checkpoint), 0)';
 const SMALL_TEXTS = `${BYTES} AS bytes, IF(${BYTES} > ${SMALL_BYTES}, NULL, params) AS payload,
   IF(${BYTES} > ${SMALL_BYTES}, NULL, checkpoint) AS checkpoint`;
@@ -129,7 +132,8 @@ export class JobStore {
     const fitting = rows.filter(({ bytes }) => (room -= bytes) + bytes > 0);
     const large = new Map(fitting.filter(({ bytes }) => bytes > SMALL_BYTES).map((row) => [row.id, row]));
     if (large.size > 0) {
-      const query = `SELECT id, ${TEXTS} FROM ${this.table} FORCE INDEX (PRIMARY) WHERE id IN (${[...large.keys()].join()})`;
+      const query = `SELECT id, CAST(params AS BINARY) AS payload, CAST(checkpoint AS BINARY) AS checkpoint
+        FROM ${this.table} FORCE INDEX (PRIMARY) WHERE id IN (${[...large.keys()].join()})`;
       for (const texts of await transaction.select<ReadyRow>(query))
         Object.assign(large.get(texts.id) as ReadyRow, texts);
     }
@@ -156,15 +160,15 @@ export class JobStore {
   /** For jobs that move to another store. */
   lockWhole(type: string, limit: number, transaction: Sql): Promise<WholeRow[]> {
     return transaction.select(
-      `SELECT ${READY_COLUMNS}, ${TEXTS}, priority, error, created_at AS createdAt FROM ${this.queue}
-       WHERE type = ? AND owner = ${OWNER.ready} ORDER BY lane, run_at, id LIMIT ? FOR UPDATE SKIP LOCKED`,
+      `SELECT ${READY_COLUMNS}, params AS payload, checkpoint, priority, error, created_at AS createdAt, run_at AS dueAt
+       FROM ${this.queue} WHERE type = ? AND owner = ${OWNER.ready} ORDER BY lane, run_at, id LIMIT ? FOR UPDATE SKIP LOCKED`,
       [type, limit],
     );
   }
 
   findLastReady(type: string, sql: Sql): Promise<Place | undefined> {
     return sql.selectOne(
-      `SELECT lane, run_at AS runAt, id FROM ${this.queue} WHERE type = ? AND owner = ${OWNER.ready}
+      `SELECT lane, CONCAT(run_at) AS runAt, id FROM ${this.queue} WHERE type = ? AND owner = ${OWNER.ready}
        ORDER BY lane DESC, run_at DESC, id DESC LIMIT 1`,
       [type],
     );

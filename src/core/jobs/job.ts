@@ -162,13 +162,17 @@ export interface QueueSurvey {
 /** A job as a worker gets it. */
 export interface ClaimedJob {
   readonly id: number;
-  readonly payload: string;
+  /**
+   * Large JSON waits as bytes, here and in `checkpoint`. V8 collects those early, where large texts would pile up until
+   * the heap had grown to several times its size.
+   */
+  readonly payload: string | Buffer;
   readonly failures: number;
   /** How often in a row its process died while it was claimed. */
   readonly crashes: number;
   /** How often in a row the database ended its transaction, as a deadlock or a lost connection does. */
   interruptions: number;
-  readonly checkpoint: string | null;
+  readonly checkpoint: string | Buffer | null;
   readonly root: JobRoot | undefined;
   readonly pushedBy: string | null;
   readonly context: string | null;

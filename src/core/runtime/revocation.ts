@@ -14,6 +14,7 @@ export class Revocation {
   private joint?: Revocation;
   /** The time that does not count against a timeout. */
   private excused?: { milliseconds: number; waits: number; since: number };
+  private timer?: NodeJS.Timeout;
   private onRevoked?: (reason: Error) => void;
   private onHalted?: (reason: unknown) => void;
 
@@ -72,37 +73,41 @@ export class Revocation {
   }
 
   /** Answers the work's result. Once revoked, it gives the work a moment to unwind and then throws the reason. */
-  async supervise<T>(work: () => T | Promise<T>, timeout: number | undefined): Promise<T> {
-    this.throwIfRevoked();
-    let timer: NodeJS.Timeout | undefined;
-    const timeOut = (): void => {
-      const { excused = { milliseconds: 0, waits: 0, since: 0 } } = this;
-      const now = performance.now();
-      const owed = excused.milliseconds + (excused.waits > 0 ? now - excused.since : 0);
-      [excused.milliseconds, excused.since] = [0, now];
-      if (owed >= 1) timer = setTimeout(timeOut, owed);
-      else this.revoke(new TimeoutError(`Timed out after ${timeout} ms.`));
-    };
-    if (timeout) timer = setTimeout(timeOut, timeout);
-    try {
-      const result = await new Promise<T>((resolve, reject) => {
-        this.onHalted = reject;
-        this.onRevoked = (reason) => {
-          clearTimeout(timer);
-          timer = setTimeout(() => {
-            this.overstay = running;
-            reject(reason);
-          }, TIME_TO_UNWIND);
-        };
-        const running = Promise.resolve(work()).then(resolve, reject);
-      });
+  supervise<T>(work: () => T | Promise<T>, timeout: number | undefined): Promise<T> {
+    return new Promise((resolve, reject) => {
       this.throwIfRevoked();
-      return result;
-    } catch (error) {
-      throw this.reason ?? error;
-    } finally {
-      this.onRevoked = this.onHalted = undefined;
-      clearTimeout(timer);
-    }
+      const end = (): void => {
+        this.onRevoked = this.onHalted = undefined;
+        clearTimeout(this.timer);
+      };
+      const fail = (error: unknown): void => (end(), reject(this.reason ?? (error as Error)));
+      const succeed = (result: T): void => (this.reason ? fail(this.reason) : (end(), resolve(result)));
+      const giveMoment = (reason: Error): void => {
+        clearTimeout(this.timer);
+        this.timer = setTimeout(() => {
+          this.overstay = running;
+          fail(reason);
+        }, TIME_TO_UNWIND);
+      };
+      // Named first, because V8 would put them among the old objects if they were assigned as they are made.
+      this.onHalted = fail;
+      this.onRevoked = giveMoment;
+      if (timeout) this.timer = setTimeout(() => this.timeOut(timeout), timeout);
+      let running: Promise<void> | undefined;
+      try {
+        running = Promise.resolve(work()).then(succeed, fail);
+      } catch (error) {
+        fail(error);
+      }
+    });
+  }
+
+  private timeOut(timeout: number): void {
+    const { excused = { milliseconds: 0, waits: 0, since: 0 } } = this;
+    const now = performance.now();
+    const owed = excused.milliseconds + (excused.waits > 0 ? now - excused.since : 0);
+    [excused.milliseconds, excused.since] = [0, now];
+    if (owed >= 1) this.timer = setTimeout(() => this.timeOut(timeout), owed);
+    else this.revoke(new TimeoutError(`Timed out after ${timeout} ms.`));
   }
 }

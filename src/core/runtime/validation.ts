@@ -1,5 +1,6 @@
 import type { Type } from '@nestjs/common';
-import { getMetadataStorage, type ValidationError } from 'class-validator';
+import { getMetadataStorage, type MetadataStorage, validateSync } from 'class-validator';
+import type { ValidationError, ValidatorOptions } from 'class-validator';
 
 const MAX_KEY_LENGTH = 191;
 
@@ -73,6 +74,33 @@ export function fieldsOf(type: Type<object>): Field[] {
 function valuesOf(choices: object): (string | number)[] {
   const entries = Object.entries(choices) as [string, string | number][];
   return entries.filter(([key]) => Array.isArray(choices) || Number.isNaN(Number(key))).map(([, value]) => value);
+}
+
+type RuleFinder = MetadataStorage['getTargetValidationMetadatas'];
+
+const rulesOfClasses = new WeakMap<object, ReturnType<RuleFinder>>();
+
+/**
+ * Like `validateSync`, which for every object goes through all the classes of the app that have rules. This one does
+ * that once for each class, so that a job does not get slower as the app gets more of them.
+ */
+export function findProblems(value: object, options: ValidatorOptions): ValidationError[] {
+  const storage: { getTargetValidationMetadatas: RuleFinder } = getMetadataStorage();
+  const find = storage.getTargetValidationMetadatas;
+  const findOnce: RuleFinder = (type, schema, always, isStrict, groups) => {
+    // A rule of the host's may validate with options of its own.
+    const isUsual = typeof type === 'function' && !schema && !always && !isStrict && !groups;
+    const known = isUsual ? rulesOfClasses.get(type) : undefined;
+    const rules = known ?? find.call(storage, type, schema, always, isStrict, groups);
+    if (isUsual && !known) rulesOfClasses.set(type, rules);
+    return rules;
+  };
+  storage.getTargetValidationMetadatas = findOnce;
+  try {
+    return validateSync(value, options);
+  } finally {
+    storage.getTargetValidationMetadatas = find;
+  }
 }
 
 /** One sentence for each invalid field, with the path to it where it is nested. */

@@ -97,6 +97,20 @@ describe('a job that is done', () => {
     expect(await jobs.find(id + 1)).toMatchObject({ state: 'done', superseded: true, attempts: [] });
   });
 
+  it('has its secrets wiped although its handler has taken them out of the parameters, or they are large', async () => {
+    const text = 'kůň 🐎 '.repeat(20_000);
+    const id = await jobs.push(Mail, { text: 'a', cards: [{ holder: text, number: 'hunter2' }] });
+    handle(async (params: Mail, job) => {
+      if (job.attempt === 1) return job.checkpoint({ text }).then(() => false);
+      return { isWhole: params.cards!.pop()!.holder === text && job.state.text === text };
+    });
+    await run();
+    advance('2m');
+    await run();
+    expect(JSON.stringify(await host.database.query('SELECT params FROM orloj_jobs'))).not.toContain('hunter2');
+    expect(await jobs.find(id)).toMatchObject({ params: { cards: [{ holder: text }] }, result: { isWhole: true } });
+  });
+
   it('names the twin that ran in its place', async () => {
     const [first, twin] = await jobs.push(Unique, [{ text: 'a' }, { text: 'a' }]);
     handle(() => 'once');

@@ -145,7 +145,7 @@ it.each([
           taken.push(...(await claims.claim(type, limit - taken.length, terms)));
         }
         const expected = model.startable(type.paramsClass).slice(0, limit);
-        expect(taken.map(({ job }) => [job.id, JSON.parse(job.payload).serial])).toEqual(
+        expect(taken.map(({ job }) => [job.id, JSON.parse(String(job.payload)).serial])).toEqual(
           expected.map(({ id, serial }) => [id, serial]),
         );
         for (const [index, job] of expected.entries())

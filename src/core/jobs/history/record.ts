@@ -8,9 +8,6 @@ import type { JobAttempt, JobConclusion } from '../job.js';
 const MAX_RESULT_BYTES = 64 * 1024;
 const STORED_STACK_LENGTH = 4000;
 
-/** By type, the fields that have been seen to be shown. Most jobs have no others, and so nothing to wipe. */
-const publicFields = new WeakMap<JobType, Set<string>>();
-
 /** What is kept of a handler's result, as JSON. It never throws, because the job has done its work. */
 export function conclusionOf(result: unknown): string | undefined {
   if (result === undefined) return undefined;
@@ -27,12 +24,7 @@ export function conclusionOf(result: unknown): string | undefined {
 export function withoutSecrets(type: JobType, payload: string): string | undefined {
   if (payload === '{}') return undefined;
   try {
-    const stored = JSON.parse(payload) as Record<string, unknown>;
-    const known = publicFields.get(type) ?? new Set();
-    if (Object.keys(stored).every((field) => known.has(field) && !isObject(stored[field]))) return undefined;
-    const kept = keepShown(stored, publicView(type.instantiate(payload))) as object;
-    publicFields.set(type, new Set([...known, ...Object.keys(kept)]));
-    const wiped = JSON.stringify(kept);
+    const wiped = JSON.stringify(keepShown(JSON.parse(payload), publicView(type.instantiate(payload))));
     return wiped === payload ? undefined : wiped;
   } catch {
     return '{}';

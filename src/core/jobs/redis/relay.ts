@@ -102,7 +102,7 @@ export class Relay {
 
 function toData(row: WholeRow): JobData {
   const { id, payload, priority, failures, crashes, error, checkpoint, pushedBy, context, rootSignature } = row;
-  const times = { rootTime: row.rootTime?.getTime() ?? null, createdAt: +row.createdAt, runAt: +row.runAt };
+  const times = { rootTime: row.rootTime?.getTime() ?? null, createdAt: +row.createdAt, runAt: +row.dueAt };
   return {
     id,
     payload,
