@@ -4,7 +4,7 @@ import { byIds, literal, READ_LATEST, type Sql } from '../database/sql.js';
 import { Clock } from '../runtime/clock.js';
 import { FollowUpStore, isTied, type JobChange, type Standing, TIE_COLUMNS, type Ties } from './follow-up.store.js';
 import { attemptLine, withoutSecrets } from './history/record.js';
-import { idsOf, inPieces, MOST_IDS, OWNER } from './job-table.js';
+import { hasIdIn, idsOf, inPieces, MOST_IDS, OWNER } from './job-table.js';
 import type { JobType } from './job-type.js';
 import { type JobEnding, type Keepsake, type Remains, remainsOf } from './job-ending.js';
 import { SUSPECT_AFTER } from './job.js';
@@ -184,7 +184,7 @@ export class JobEndingStore {
     if (isCommit && ids.length > 1) return `${READ_LATEST} DELETE found FROM ${byIds(this.table, ids)} WHERE ${where}`;
     // Only the form for several tables takes an index hint, which one key does not need.
     const from = ids.length === 1 ? `FROM ${this.table}` : `job FROM ${this.table} job FORCE INDEX (PRIMARY)`;
-    return `${READ_LATEST} DELETE ${from} WHERE id IN (${ids.join()}) AND ${where}`;
+    return `${READ_LATEST} DELETE ${from} WHERE ${hasIdIn(ids)} AND ${where}`;
   }
 
   private done(keep: number, keepsakes: readonly (Keepsake & { id: number })[]): string {

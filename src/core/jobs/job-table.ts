@@ -55,6 +55,27 @@ export function idsOf(jobs: readonly { id: number }[]): number[] {
   return jobs.map(({ id }) => id);
 }
 
+const SHORTEST_RUN = 8;
+
+/**
+ * A condition for the rows with these ids. The server walks a run of them, as a bulk push leaves, in a fraction of the
+ * time that it takes to look each up. A walk also locks the row after its end, so that row is the run's own last.
+ */
+export function hasIdIn(ids: readonly number[]): string {
+  if (ids.length < SHORTEST_RUN) return `id IN (${ids.join()})`;
+  const sorted = ids.toSorted((a, b) => a - b);
+  const [walks, singles]: [string[], number[]] = [[], []];
+  let start = 0;
+  for (const [index, id] of sorted.entries()) {
+    if (sorted[index + 1] === id + 1) continue;
+    const isWalked = index + 1 - start >= SHORTEST_RUN;
+    if (isWalked) walks.push(`id BETWEEN ${sorted[start]} AND ${id - 1} OR `);
+    singles.push(...sorted.slice(isWalked ? index : start, index + 1));
+    start = index + 1;
+  }
+  return `(${walks.join('')}id IN (${singles.join()}))`;
+}
+
 /** Cuts a list into pieces that fit one statement. */
 export function inPieces<T>(items: readonly T[]): T[][] {
   const length = Math.ceil(items.length / MOST_IDS);

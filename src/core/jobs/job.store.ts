@@ -3,7 +3,7 @@ import { Database } from '../database/database.js';
 import { bind, deleteByIds, literal, lockFree, READ_LATEST, type Sql, whereAll } from '../database/sql.js';
 import { Clock } from '../runtime/clock.js';
 import { TIE_COLUMNS, type Ties } from './follow-up.store.js';
-import { idsOf, inPieces, isAtGate, matches, MOST_IDS, OWNER } from './job-table.js';
+import { hasIdIn, idsOf, inPieces, isAtGate, matches, MOST_IDS, OWNER } from './job-table.js';
 import { JobTypeStore } from './job-type.store.js';
 import { type ClaimedJob, type JobProgress, type StoredJob, SUSPECT_AFTER } from './job.js';
 import { LINK, LinkStore } from './link.store.js';
@@ -298,7 +298,7 @@ export class JobStore {
   }
 
   updating(ids: readonly number[], changes: string, where: string): string {
-    return `${READ_LATEST} UPDATE ${this.table} FORCE INDEX (PRIMARY) SET ${changes} WHERE id IN (${ids.join()}) AND ${where}`;
+    return `${READ_LATEST} UPDATE ${this.table} FORCE INDEX (PRIMARY) SET ${changes} WHERE ${hasIdIn(ids)} AND ${where}`;
   }
 }
 

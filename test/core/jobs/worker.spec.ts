@@ -1,9 +1,10 @@
 import { Controller, Get } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { Clock, JobQueueGroup, JobRunner, UnitOfWork } from '../../../src/core/index.js';
-import { giveBack } from '../../../src/core/jobs/claim.js';
+import { Clock, Job, JobQueueGroup, JobRunner, UnitOfWork } from '../../../src/core/index.js';
+import { giveBack, type RowClaim } from '../../../src/core/jobs/claim.js';
 import { Claims } from '../../../src/core/jobs/claims.js';
 import { HistoryStore } from '../../../src/core/jobs/history/history.store.js';
+import { JobEndingStore } from '../../../src/core/jobs/job-ending.store.js';
 import { MOST_IDS, OWNER } from '../../../src/core/jobs/job-table.js';
 import { JobType } from '../../../src/core/jobs/job-type.js';
 import { JobTypeStore } from '../../../src/core/jobs/job-type.store.js';
@@ -11,13 +12,14 @@ import { JobStore } from '../../../src/core/jobs/job.store.js';
 import { JobConnections } from '../../../src/core/jobs/job-connections.js';
 import { Note } from '../../fixtures/note.entity.js';
 import { gate } from '../../support/host-app.js';
-import { waitFor } from '../../support/index.js';
-import { Foreign, HANDLED, Keyed, Metered, Other, Unique, Write } from './job-types.js';
+import { jobsNotDone, waitFor } from '../../support/index.js';
+import { Foreign, HANDLED, Keyed, Metered, Other, Text, Unique, Write } from './job-types.js';
 import {
   aborted,
   dataSource,
   handle,
   host,
+  inOpenTransaction,
   jobs,
   many,
   notes,
@@ -35,7 +37,10 @@ class Page {
   @Get() show() {}
 }
 
-useSite(HANDLED);
+@Job('fleeting', { keep: false })
+class Fleeting extends Text {}
+
+useSite([...HANDLED, Fleeting]);
 
 it('runs a job whose claim committed without the worker hearing of it', async () => {
   const finish = gate();
@@ -65,6 +70,17 @@ it('does not end a run because the only ready job was locked as it looked', asyn
   };
 
   expect(await run()).toMatchObject({ reason: 'none-ready', done: 1 });
+});
+
+it.each([Write, Fleeting])("claims and ends a run of jobs beside a producer's uncommitted one", async (type) => {
+  await jobs.push(type, many(20));
+  await inOpenTransaction(() => jobs.push(type, { text: 'uncommitted' }));
+  await jobs.push(type, many(11, 'later '));
+  const claims = await host.get(Claims).claim(JobType.of(type), 50, { throttle: true, takesSuspects: true });
+  const { sql } = host.get(JobConnections).forCompletions;
+  const endings = claims.map(() => ({ kind: 'done' as const }));
+  expect(await host.get(JobEndingStore).finish(claims as RowClaim[], endings, sql)).toBe(31);
+  expect(await jobsNotDone(host.database)).toEqual([]);
 });
 
 it('leaves a ready job free while the history before it is being pruned', async () => {
