@@ -4,9 +4,10 @@ import type { Connection, PoolOptions } from 'mysql2';
 import { createHash } from 'node:crypto';
 import { Events, Topic } from '../runtime/events.js';
 import { Database } from './database.js';
+import { inTransaction } from './own-transaction.js';
 import { OWN_SETTINGS } from './server-settings.js';
 import { ASKED, SharedSql } from './shared-sql.js';
-import { inTransaction, send, Sql, sqlOn } from './sql.js';
+import { send, Sql, sqlOn } from './sql.js';
 import { isConnectionLost, isReadOnlyError, retryDeadlocks } from './sql-errors.js';
 import type { Watchdog } from './watchdog.js';
 import { connect, cut } from './wire.js';
@@ -24,6 +25,7 @@ const LONGEST_BRIEF_SECONDS = 60;
 interface Server {
   readonly connectionOptions: PoolOptions;
   readonly watchdog?: Watchdog;
+  takesPipeline?(connection: Connection): boolean;
 }
 
 /** One connection outside the pool. It opens on first use, and again after it drops. */
@@ -44,7 +46,7 @@ export class SideConnection {
   ) {}
 
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
-    return this.exclusively((connection) => inTransaction(connection, work));
+    return this.exclusively((connection) => inTransaction(connection, work, this.server.takesPipeline?.(connection)));
   }
 
   /** Has the connection to itself for a while, with no transaction. */

@@ -5,13 +5,14 @@ import { Settings } from '../options.js';
 import { Clock } from '../runtime/clock.js';
 import { Events } from '../runtime/events.js';
 import { Shutdown } from '../runtime/shutdown.js';
+import { inTransaction } from './own-transaction.js';
 import { Pool } from './pool.js';
 import { Scoped } from '../runtime/scope.js';
-import { committing, deleteByIds, inTransaction, lockFree, send, Sql, type Statement } from './sql.js';
+import { committing, deleteByIds, lockFree, send, Sql, type Statement } from './sql.js';
 import { isReadOnlyError, retryDeadlocks } from './sql-errors.js';
 import { primaryOptionsOf } from './typeorm/driver.js';
 import { Watchdog } from './watchdog.js';
-import type { PooledConnection } from './wire.js';
+import { type PooledConnection, sendAhead } from './wire.js';
 
 export const ORLOJ_DATA_SOURCE = Symbol('ORLOJ_DATA_SOURCE');
 
@@ -29,8 +30,7 @@ export class Database {
   readonly pool: Pool;
   /** The level of a transaction that names none. It is read from the server at start. */
   isolation = 'REPEATABLE READ';
-  /** Whether a statement may be sent before the last is answered. Aurora may lose it, and compression numbers packets. */
-  takesPipelines = false;
+  private mayPipeline = false;
 
   constructor(
     @Inject(ORLOJ_DATA_SOURCE) readonly dataSource: DataSource,
@@ -64,9 +64,10 @@ export class Database {
   /** A transaction of the core's own. READ COMMITTED takes no gap locks, so it never holds up an insert. */
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
     return retryDeadlocks(() =>
-      this.borrow(async (connection) => {
-        await send(connection, 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
-        return inTransaction(connection, work);
+      this.borrow((connection) => {
+        const isolate = (): Promise<unknown> => send(connection, 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
+        const isolating = this.takesPipeline(connection) ? sendAhead(connection, isolate) : isolate();
+        return inTransaction(connection, (sql) => isolating.then(() => work(sql)));
       }),
     );
   }
@@ -99,7 +100,13 @@ export class Database {
       (await this.sql.selectOne<{ Value: string }>('SHOW SESSION VARIABLES WHERE Variable_name IN (?)', [names]))
         ?.Value;
     this.isolation = (await valueOf('transaction_isolation', 'tx_isolation'))?.replace('-', ' ') ?? this.isolation;
-    this.takesPipelines = !this.connectionOptions.compress && (await valueOf('aurora_version')) === undefined;
+    // Aurora may lose a statement that comes early, and compression numbers its packets in another way.
+    this.mayPipeline = !this.connectionOptions.compress && (await valueOf('aurora_version')) === undefined;
+  }
+
+  /** Whether a statement may be sent on the connection before the last one is answered. */
+  takesPipeline(connection: Connection): boolean {
+    return this.mayPipeline && this.watchdog.isKnownDirect(connection);
   }
 
   lend<T>(use: (connection: Connection) => Promise<T>): Promise<T> {

@@ -139,18 +139,6 @@ function toDate(text: string): Date {
   return new Date(`${text.replace(' ', 'T')}Z`);
 }
 
-export async function inTransaction<T>(connection: Connection, work: (sql: Sql) => Promise<T>): Promise<T> {
-  await send(connection, 'START TRANSACTION');
-  try {
-    const result = await work(sqlOn(connection));
-    await send(connection, 'COMMIT');
-    return result;
-  } catch (error) {
-    await send(connection, 'ROLLBACK').catch(() => connection.destroy());
-    throw error;
-  }
-}
-
 /**
  * A table to read, change or lock the rows with these ids in. Given `id IN (…)` alone, MariaDB may scan whatever the
  * index hint, and wait at another's uncommitted row. `column` must be the first of the primary key.

@@ -98,6 +98,11 @@ export class Watchdog {
     return !!session && session.isOwn && session.isMariaDb;
   }
 
+  /** Like `isDirect`, for whoever cannot wait. It is false until the server has said. */
+  isKnownDirect(connection: Connection): boolean {
+    return this.watches.get(connection)?.session?.isOwn === true;
+  }
+
   /** Each attempt to connect takes seconds to fail, and a process that is stopping has many to make. So it makes none. */
   get hasGivenUp(): Error | undefined {
     if (!this.isUnreachable || !this.shutdown.started) return undefined;

@@ -76,8 +76,8 @@ function commandOf(connection: Connection): Command | null | undefined {
 }
 
 /**
- * Has `send` send one statement that answers no rows, and lets the next go out without waiting for that answer. The
- * server still runs them in order. mysql2's own pipelining is not for transactions.
+ * Has `send` send a statement, and lets the next go out without waiting for its answer. The server still runs them in
+ * order. mysql2's own pipelining is not for transactions.
  */
 export function sendAhead<T>(connection: Connection, send: () => T): T {
   const driver = inside(connection);

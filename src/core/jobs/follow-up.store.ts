@@ -82,14 +82,16 @@ export class FollowUpStore {
   }
 
   /** The caller must have the type's turn. */
-  async take(type: string, transaction: Sql): Promise<FollowUp[]> {
-    const followUps = await transaction.select<FollowUp>(
+  findOldest(type: string, transaction: Sql): Promise<FollowUp[]> {
+    return transaction.select<FollowUp>(
       `SELECT id, job_id AS jobId, group_id AS groupId, members, was, became FROM ${this.table} FORCE INDEX (by_type)
        WHERE type = ? ORDER BY id LIMIT ${MOST_IDS}`,
       [type],
     );
+  }
+
+  async delete(followUps: readonly FollowUp[], transaction: Sql): Promise<void> {
     await deleteByIds(this.table, idsOf(followUps), transaction);
-    return followUps;
   }
 
   private async insert(rows: readonly unknown[][], transaction: Sql): Promise<void> {

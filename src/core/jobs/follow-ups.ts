@@ -35,16 +35,21 @@ export class FollowUps {
 
   /** The caller must have the type's turn. Answers whether more may be waiting. */
   async doSome(type: string, transaction: Sql): Promise<boolean> {
-    const followUps = await this.store.take(type, transaction);
+    const followUps = await this.store.findOldest(type, transaction);
     const ids = [...new Set(followUps.flatMap(({ jobId }) => jobId ?? []))];
-    const lines = await this.links.findLines(ids, transaction);
-    const owners = await this.jobs.findOwners(ids, transaction);
+    const [lines, owners] = await Promise.all([
+      this.links.findLines(ids, transaction),
+      this.jobs.findOwners(ids, transaction),
+      this.store.delete(followUps, transaction),
+    ]);
     const done = ids.filter((id) => owners.get(id) === OWNER.done);
     const gone = ids.filter((id) => !owners.has(id));
-    await this.links.deleteFrom(LINK.keyLine, done, transaction);
-    await this.steps.wipeSecretsOf(done, transaction);
-    await this.jobs.deleteRowsOf(gone, transaction);
-    const busy = await this.lines.moveOn(type, lines, transaction);
+    const [, , , busy] = await Promise.all([
+      this.links.deleteFrom(LINK.keyLine, done, transaction),
+      this.steps.wipeSecretsOf(done, transaction),
+      this.jobs.deleteRowsOf(gone, transaction),
+      this.lines.moveOn(type, lines, transaction),
+    ]);
     await this.store.noteLinesOf(type, busy, transaction);
     await this.groups.count(followUps, transaction);
     return followUps.length - busy.length > MOST_IDS / 2;

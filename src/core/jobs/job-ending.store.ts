@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../database/database.js';
+import { sideBySide } from '../database/own-transaction.js';
 import { byIds, literal, READ_LATEST, type Sql } from '../database/sql.js';
 import { Clock } from '../runtime/clock.js';
 import { FollowUpStore, isTied, type JobChange, type Standing, TIE_COLUMNS, type Ties } from './follow-up.store.js';
@@ -63,9 +64,10 @@ export class JobEndingStore {
       const { ticket, ending } = batch[0] as Ended;
       const remains = remainsOf(ending);
       const tied = batch.flatMap((it) => (this.needsTransaction(it.ticket) ? it.ticket : []));
-      const cancelled = tied.length === 0 || isCommit ? undefined : await this.lock(idsOf(tied), isHeld(ticket), sql);
-
-      const written = await sql.execute(this.statementOf(batch, isCommit));
+      const [cancelled, written] = await Promise.all([
+        tied.length === 0 || isCommit ? undefined : this.lock(idsOf(tied), isHeld(ticket), sql),
+        sql.execute(this.statementOf(batch, isCommit)),
+      ]);
       held += written;
 
       if (tied.length === 0 || written === 0) continue;
@@ -124,18 +126,18 @@ export class JobEndingStore {
       const rows = await transaction.select<TiedRow & { dedupeKey: string }>(
         `${twins} ${where} LIMIT ${MOST_IDS} FOR UPDATE SKIP LOCKED`,
       );
-      for (const [key, { id: mergedInto, payload }] of originals) {
-        const ids = idsOf(rows.filter(({ dedupeKey }) => dedupeKey === key));
-        if (ids.length === 0) continue;
-        if (type.keep === false) await this.jobs.delete(ids, transaction);
-        else {
-          const keepsake = {
-            id: 0,
-            conclusion: JSON.stringify({ mergedInto }),
-            payload: withoutSecrets(type, String(payload)),
-          };
-          await this.jobs.update(ids, this.done(type.keep, [keepsake]), transaction);
-        }
+      const { keep } = type;
+      const twinsOf = new Map(keys.map((key) => [key, [] as number[]]));
+      for (const { id, dedupeKey } of rows) twinsOf.get(dedupeKey)?.push(id);
+      const twinned = [...twinsOf].filter(([, ids]) => ids.length > 0);
+      if (keep === false) await this.jobs.delete(idsOf(rows), transaction);
+      else {
+        await sideBySide(twinned, ([key, ids]) => {
+          const { id: mergedInto, payload } = originals.get(key) as ReadyRow;
+          const conclusion = JSON.stringify({ mergedInto });
+          const keepsake = { id: 0, conclusion, payload: withoutSecrets(type, String(payload)) };
+          return this.jobs.update(ids, this.done(keep, [keepsake]), transaction);
+        });
       }
       await this.followUps.note(
         rows.map((row) => changeOf(row, 'done', type.keep === false)),

@@ -43,16 +43,15 @@ export class JobTypeStore {
       if (!isFree && (await transaction.selectValue(row))) throw this.timeouts.get(type);
       this.timeouts.delete(type);
     }
-    await transaction
+    const locking = transaction
       .execute(`INSERT INTO ${this.table} (type) VALUES (?) ON DUPLICATE KEY UPDATE type = type`, [type])
       .catch((error: unknown) => {
         if (errnoOf(error) === LOCK_WAIT_TIMEOUT) this.timeouts.set(type, error);
         throw error;
       });
-    const { starts, now } = (await transaction.selectOne(
-      `SELECT recent_starts AS starts, ${this.clock.sql} AS now FROM ${this.table} WHERE type = ?`,
-      [type],
-    )) as { starts: string | null; now: Date };
+    const query = `SELECT recent_starts AS starts, ${this.clock.sql} AS now FROM ${this.table} WHERE type = ?`;
+    const [, row] = await Promise.all([locking, transaction.selectOne(query, [type])]);
+    const { starts, now } = row as { starts: string | null; now: Date };
     return { starts: JSON.parse(starts ?? '[]') as Starts, now: now.getTime() };
   }
 

@@ -1,7 +1,7 @@
 import { Logger } from '@nestjs/common';
 import { setImmediate } from 'node:timers/promises';
 import type { Database } from '../database/database.js';
-import { inTransaction } from '../database/sql.js';
+import { inTransaction } from '../database/own-transaction.js';
 import { isConnectionLost, isReadOnlyError } from '../database/sql-errors.js';
 import type { CallerTransaction } from '../database/transactions/surroundings.js';
 import type { Notifications } from '../notifications/notifications.js';

@@ -194,7 +194,8 @@ export class TransactionConnection {
     const commit = chains ? 'COMMIT AND CHAIN' : 'COMMIT';
     const statement = inBlock ? asBlock(inBlock, commit) : commit;
     // After a deadlock, the next transaction would get the session's own level.
-    const handsOver = chains && this.database.takesPipelines && this.presentIsolation === this.database.isolation;
+    const handsOver =
+      chains && this.database.takesPipeline(connection) && this.presentIsolation === this.database.isolation;
     try {
       await (handsOver ? this.commitAndHandOver(statement) : this.say(statement));
       if (chains && !handsOver) this.unused = { connection };

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../database/database.js';
-import type { Sql } from '../../database/sql.js';
+import { byIds, type Sql } from '../../database/sql.js';
 import { Clock } from '../../runtime/clock.js';
 import { type FollowUp, FollowUpStore, type Standing } from '../follow-up.store.js';
 import type { GroupCounts } from '../job.js';
@@ -20,7 +20,7 @@ export interface GroupProgress extends GroupCounts {
 }
 
 export interface LockedGroup extends Tally {
-  readonly onFinish: string | null;
+  readonly id: number;
   readonly finishedAt: Date | null;
 }
 
@@ -57,11 +57,17 @@ export class GroupStore {
     await transaction.execute(`DELETE FROM ${this.table} WHERE id = ${id}`);
   }
 
-  lock(id: number, transaction: Sql): Promise<LockedGroup | undefined> {
-    return transaction.selectOne(
-      `SELECT ${STANDINGS.join()}, on_finish AS onFinish, finished_at AS finishedAt FROM ${this.table}
-       WHERE id = ${id} FOR UPDATE`,
+  /** In the order of the ids. */
+  async lock(ids: readonly number[], transaction: Sql): Promise<LockedGroup[]> {
+    if (ids.length === 0) return [];
+    return transaction.select(
+      `SELECT id, ${STANDINGS.join()}, finished_at AS finishedAt FROM ${byIds(this.table, ids)} FOR UPDATE`,
     );
+  }
+
+  /** Apart from `lock`, because it may take a megabyte for each group. */
+  findOnFinish(id: number, sql: Sql): Promise<string | null | undefined> {
+    return sql.selectValue(`SELECT on_finish FROM ${this.table} WHERE id = ${id}`);
   }
 
   async saveTally(id: number, tally: Tally, transaction: Sql): Promise<void> {

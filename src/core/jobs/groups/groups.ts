@@ -1,6 +1,7 @@
 import { Injectable, NotFoundException } from '@nestjs/common';
 import { Semaphore } from 'async-mutex';
 import { Database } from '../../database/database.js';
+import { sideBySide } from '../../database/own-transaction.js';
 import type { Sql } from '../../database/sql.js';
 import type { CallerTransaction } from '../../database/transactions/surroundings.js';
 import { Transactions } from '../../database/transactions/transactions.js';
@@ -79,19 +80,19 @@ export class Groups {
   /** Moves follow-ups that the caller has taken into their groups' counts. */
   async count(followUps: readonly FollowUp[], transaction: Sql): Promise<void> {
     const ids = [...new Set(followUps.flatMap(({ groupId }) => groupId ?? []))].sort((a, b) => a - b);
-    for (const id of ids) {
-      const group = await this.store.lock(id, transaction);
-      if (!group) continue;
+    await sideBySide(await this.store.lock(ids, transaction), async (group) => {
+      const { id } = group;
       for (const followUp of followUps) if (followUp.groupId === id) addTo(group, followUp);
       await this.store.saveTally(id, group, transaction);
-      if (group.pending !== 0 || group.finishedAt) continue;
+      if (group.pending !== 0 || group.finishedAt) return;
       // What is left may add members. If it does not, whoever counts it finishes the group.
-      if (!(await this.store.hasFollowUps(id, transaction))) await this.finish(id, group, transaction);
-    }
+      if (!(await this.store.hasFollowUps(id, transaction))) await this.finish(group, transaction);
+    });
   }
 
-  private async finish(id: number, group: LockedGroup, transaction: Sql): Promise<void> {
-    const { onFinish, done, abandoned, cancelled } = group;
+  private async finish(group: LockedGroup, transaction: Sql): Promise<void> {
+    const { id, done, abandoned, cancelled } = group;
+    const onFinish = await this.store.findOnFinish(id, transaction);
     const finishedGroup = JSON.stringify({ id, total: totalOf(group), done, abandoned, cancelled });
     const jobs = onFinish ? [{ ...(JSON.parse(onFinish) as NewJob), finishedGroup }] : [];
     const [onFinishId] = jobs.length > 0 ? await this.newJobs.insert(jobs, transaction) : [];

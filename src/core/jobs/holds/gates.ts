@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { sideBySide } from '../../database/own-transaction.js';
 import type { Sql } from '../../database/sql.js';
 import { MOST_IDS, ownerAtGate } from '../job-table.js';
 import type { JobType } from '../job-type.js';
@@ -53,7 +54,7 @@ export class Gates {
     for (const job of held.size > 0 ? await later() : []) {
       held.get(byName.get(gateNameOf(type, job)) as Gate)?.push(job.id);
     }
-    for (const [{ id }, ids] of held) await this.jobs.hold(ids, ownerAtGate(id), transaction);
+    await sideBySide(held, ([{ id }, ids]) => this.jobs.hold(ids, ownerAtGate(id), transaction));
     for (const gate of gates) {
       if (held.has(gate) || (gate.opensAt && roomAt(gate, terms) <= 0)) gate.opensAt = nextOpening(gate, terms);
     }
@@ -64,16 +65,16 @@ export class Gates {
   /** Makes as many held jobs ready as their gates have room for. */
   async open(type: JobType, terms: GateTerms, transaction: Sql): Promise<void> {
     const gates = await this.store.findDue(type.name, transaction);
-    for (const gate of gates) {
+    await sideBySide(gates, async (gate) => {
       const room = Math.min(roomAt(gate, terms), MOST_IDS);
       if (room <= 0) {
         gate.opensAt = nextOpening(gate, terms);
-        continue;
+        return;
       }
       const ids = await this.jobs.findAtGate(type.name, gate.id, room + 1, transaction);
       const released = await this.jobs.release(ids.slice(0, room), transaction);
       gate.opensAt = released.size < ids.length ? terms.now + (room < MOST_IDS ? LOOK_AGAIN : 0) : undefined;
-    }
+    });
     await this.store.save(gates, 0, transaction);
   }
 

@@ -30,9 +30,12 @@ export class Lines {
   async findBlockers(type: string, jobs: readonly LinedJob[], sql: Sql): Promise<Map<number, number>> {
     const blockers = new Map<number, number>();
     if (!jobs.some(isInLine)) return blockers;
-    const heads: Map<string, { id: number }> = await this.findHeads(type, jobs.flatMap(linesOf), sql);
+    const [heads, allRunning]: [Map<string, { id: number }>, JobKeys[]] = await Promise.all([
+      this.findHeads(type, jobs.flatMap(linesOf), sql),
+      this.store.findRunning(type, sql),
+    ]);
     // A push that commits late can put an older job before the one that runs.
-    for (const running of await this.store.findRunning(type, sql)) {
+    for (const running of allRunning) {
       for (const line of linesOf(running)) heads.set(nameOf(line), running);
     }
     for (const job of jobs) {

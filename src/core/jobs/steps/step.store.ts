@@ -11,6 +11,11 @@ export interface ClaimedStep {
   readonly step: NewStep;
 }
 
+export interface OpenWait extends Pick<JobStep, 'name' | 'event' | 'until'> {
+  readonly jobId: number;
+  readonly isDue: number | null;
+}
+
 /** The steps, sleeps and waits of jobs. */
 @Injectable()
 export class StepStore {
@@ -92,10 +97,7 @@ export class StepStore {
   }
 
   /** The sleeps and waits that have not ended, the one that is due first at the end. */
-  async findOpen(
-    jobIds: readonly number[],
-    sql: Sql,
-  ): Promise<({ jobId: number; isDue: number | null } & Pick<JobStep, 'name' | 'event' | 'until'>)[]> {
+  async findOpen(jobIds: readonly number[], sql: Sql): Promise<OpenWait[]> {
     if (jobIds.length === 0) return [];
     return sql.select(
       `SELECT job_id AS jobId, name, event, wake_at AS until, wake_at <= ${this.clock.sql} AS isDue FROM ${this.table}

@@ -1,11 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../database/database.js';
+import { sideBySide } from '../../database/own-transaction.js';
 import { literal, lockFree, type Sql } from '../../database/sql.js';
 import { Clock } from '../../runtime/clock.js';
 import { assertKey } from '../../runtime/validation.js';
 import { OWNER } from '../job-table.js';
 import { encode } from './step.js';
-import { StepStore } from './step.store.js';
+import { type OpenWait, StepStore } from './step.store.js';
 
 const KEEP_EVENT_DAYS = 7;
 const MOST_AT_ONCE = 200;
@@ -117,25 +118,32 @@ export class Waits {
 
   /** The jobs' rows must be locked. Answers those that had a sleep or a wait to end. */
   private async end(jobIds: readonly number[], transaction: Sql): Promise<number[]> {
+    const open = (await this.steps.findOpen(jobIds, transaction)).reverse();
     const ended = new Set<number>();
-    for (const { jobId, name, event, isDue } of (await this.steps.findOpen(jobIds, transaction)).reverse()) {
-      const isIt = `job_id = ${jobId} AND step.name = ${literal(name)}`;
-      const sent =
-        event !== null &&
-        (await transaction.selectOne<{ id: number; payload: string; shown: string | null }>(
-          `SELECT sent.id, sent.payload, sent.shown FROM ${this.steps.table} step STRAIGHT_JOIN ${this.events} sent
-             FORCE INDEX (by_name) WHERE ${isIt} AND sent.name = ${literal(event)} AND ${this.mayTake} ORDER BY sent.id LIMIT 1`,
-        ));
-      if (!sent && !isDue) continue;
-      const taken = sent
-        ? `, event_id = ${sent.id}, result = ${literal(sent.payload)}, shown = ${literal(sent.shown)}`
-        : '';
-      await transaction.execute(
-        `UPDATE ${this.steps.table} step SET finished_at = ${this.clock.sql}, waits_for = NULL${taken} WHERE ${isIt}`,
-      );
-      ended.add(jobId);
-    }
+    await sideBySide(new Set(open.map(({ jobId }) => jobId)), async (jobId) => {
+      // One after another, since no two waits of a job take the same event.
+      for (const wait of open) if (wait.jobId === jobId && (await this.endOne(wait, transaction))) ended.add(jobId);
+    });
     return [...ended];
+  }
+
+  /** Answers whether its time or its event had come. */
+  private async endOne({ jobId, name, event, isDue }: OpenWait, transaction: Sql): Promise<boolean> {
+    const isIt = `job_id = ${jobId} AND step.name = ${literal(name)}`;
+    const sent =
+      event !== null &&
+      (await transaction.selectOne<{ id: number; payload: string; shown: string | null }>(
+        `SELECT sent.id, sent.payload, sent.shown FROM ${this.steps.table} step STRAIGHT_JOIN ${this.events} sent
+           FORCE INDEX (by_name) WHERE ${isIt} AND sent.name = ${literal(event)} AND ${this.mayTake} ORDER BY sent.id LIMIT 1`,
+      ));
+    if (!sent && !isDue) return false;
+    const taken = sent
+      ? `, event_id = ${sent.id}, result = ${literal(sent.payload)}, shown = ${literal(sent.shown)}`
+      : '';
+    await transaction.execute(
+      `UPDATE ${this.steps.table} step SET finished_at = ${this.clock.sql}, waits_for = NULL${taken} WHERE ${isIt}`,
+    );
+    return true;
   }
 
   /** A job that runs sees for itself, and one that waits for a retry keeps its time. */
