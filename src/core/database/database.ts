@@ -100,7 +100,7 @@ export class Database {
       (await this.sql.selectOne<{ Value: string }>('SHOW SESSION VARIABLES WHERE Variable_name IN (?)', [names]))
         ?.Value;
     this.isolation = (await valueOf('transaction_isolation', 'tx_isolation'))?.replace('-', ' ') ?? this.isolation;
-    // Aurora may lose a statement that comes early, and compression numbers its packets in another way.
+    // Aurora can hang on a statement that comes early, and compression numbers its packets in another way.
     this.mayPipeline = !this.connectionOptions.compress && (await valueOf('aurora_version')) === undefined;
   }
 
