@@ -12,7 +12,7 @@ import { committing, deleteByIds, lockFree, send, Sql, type Statement } from './
 import { isReadOnlyError, retryDeadlocks } from './sql-errors.js';
 import { primaryOptionsOf } from './typeorm/driver.js';
 import { Watchdog } from './watchdog.js';
-import { type PooledConnection, sendAhead } from './wire.js';
+import type { PooledConnection } from './wire.js';
 
 export const ORLOJ_DATA_SOURCE = Symbol('ORLOJ_DATA_SOURCE');
 
@@ -64,10 +64,9 @@ export class Database {
   /** A transaction of the core's own. READ COMMITTED takes no gap locks, so it never holds up an insert. */
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
     return retryDeadlocks(() =>
-      this.borrow((connection) => {
-        const isolate = (): Promise<unknown> => send(connection, 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
-        const isolating = this.takesPipeline(connection) ? sendAhead(connection, isolate) : isolate();
-        return inTransaction(connection, (sql) => isolating.then(() => work(sql)));
+      this.borrow(async (connection) => {
+        await send(connection, 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
+        return inTransaction(connection, work);
       }),
     );
   }

@@ -24,6 +24,13 @@ beforeEach(async () => {
   await sqlOn((connection = open())).execute('DO 0');
 });
 
+it('does not start the work on a connection that turns out to be dead', async () => {
+  let hasStarted = false;
+  cut(connection);
+  await expect(inTransaction(connection, async () => (hasStarted = true))).rejects.toMatchObject({ fatal: true });
+  expect(hasStarted).toBe(false);
+});
+
 describe.each([
   ['pipelined', true],
   ['not pipelined', false],

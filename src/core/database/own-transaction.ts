@@ -27,7 +27,8 @@ export async function inTransaction<T>(
   const end = (reason: unknown): unknown => (ending ??= { reason });
 
   // A statement that is on its way as a deadlock ends the transaction would otherwise commit by itself.
-  let answers = say(isPipelined ? 'SET autocommit = 0' : 'START TRANSACTION').catch(end);
+  let answers: Promise<unknown> = isPipelined ? say('SET autocommit = 0').catch(end) : Promise.resolve();
+  if (!isPipelined) await say('START TRANSACTION');
   const lend: Lender = (use) => {
     const run = async (): ReturnType<Lender> => {
       if (ending) throw ending.reason;

@@ -52,6 +52,12 @@ export function cut(connection: Connection): void {
   inside(connection).stream.destroy();
 }
 
+/** Older releases of mysql2 do not tell TypeORM that an error was fatal. */
+export function isClosed(connection: Connection): boolean {
+  const { stream, _closing } = inside(connection);
+  return !!_closing || stream.destroyed;
+}
+
 /** The listener is told whether the server has closed its side too, and so has ended the session. */
 export function onClose(connection: Connection, listener: (isMutual: boolean) => void): void {
   const { stream } = inside(connection);

@@ -60,6 +60,7 @@ const SHORTEST_RUN = 8;
 /**
  * A condition for the rows with these ids. The server walks a run of them, as a bulk push leaves, in a fraction of the
  * time that it takes to look each up. A walk also locks the row after its end, so that row is the run's own last.
+ * Only where a lost claim's row is gone may it wait for a stranger's.
  */
 export function hasIdIn(ids: readonly number[]): string {
   if (ids.length < SHORTEST_RUN) return `id IN (${ids.join()})`;

@@ -17,6 +17,20 @@ class Masked {
 class ForAdmins {
   @Expose({ groups: ['admin'] }) note = 'hunter2';
 }
+class Wallet {
+  #card = new Card();
+  set card(card: Card) {
+    this.#card = card;
+  }
+  get card() {
+    return this.#card;
+  }
+}
+class Unlisted {
+  constructor() {
+    Object.defineProperty(this, 'token', { value: 'hunter2', writable: true });
+  }
+}
 class Line {
   sku = 'a';
   @Type(() => Date) at = new Date(0);
@@ -25,7 +39,7 @@ class Order {
   constructor(readonly part: unknown) {}
 }
 
-it.each([Card, GiftCard, Closed, Masked, ForAdmins].map((type) => [type.name, type] as const))(
+it.each([Card, GiftCard, Closed, Masked, ForAdmins, Wallet, Unlisted].map((type) => [type.name, type] as const))(
   'finds what a %s hides, wherever it is',
   (_name, type) => {
     const places = [new type(), [[new type()]], { a: { b: new type() } }, new Order([new type()])];

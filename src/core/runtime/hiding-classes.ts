@@ -26,15 +26,18 @@ const verdicts = new WeakMap<object, boolean>();
 export function mayHideFields(value: unknown, depth: number = 0): boolean {
   if (!isObject(value) || value instanceof Date) return false;
   if (depth === DEEPEST || 'toJSON' in value || mayHide(Object.getPrototypeOf(value) as object | null)) return true;
-  return Object.values(value).some((part) => mayHideFields(part, depth + 1));
+  const parts = Object.values(value);
+  const hasUnlisted = !Array.isArray(value) && Object.getOwnPropertyNames(value).length > parts.length;
+  return hasUnlisted || parts.some((part) => mayHideFields(part, depth + 1));
 }
 
 function mayHide(prototype: object | null): boolean {
   if (!prototype) return !seesDecorators;
   let verdict = verdicts.get(prototype);
   if (verdict === undefined) {
-    // What a Map or a Set holds is not among its fields.
-    const isOpaque = Symbol.toStringTag in prototype;
+    // What a Map, a Set or a setter is given is not among its fields.
+    const accessors = Object.entries(Object.getOwnPropertyDescriptors(prototype));
+    const isOpaque = Symbol.toStringTag in prototype || accessors.some(([name, it]) => it.set && name !== '__proto__');
     verdict =
       isOpaque || isDecorated(prototype.constructor) || mayHide(Object.getPrototypeOf(prototype) as object | null);
     verdicts.set(prototype, verdict);

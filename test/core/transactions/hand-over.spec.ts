@@ -20,16 +20,16 @@ interface Pair {
   alsoFirst?: string;
   nextFails?: boolean;
   nextType?: typeof Hasty;
-  /** Options of the driver. */
-  extra?: object;
+  /** Options of the data source. */
+  more?: object;
   isPaced?: boolean;
 }
 
 /** Two jobs that each write a note, on one connection. The first is about to return, and the next waits with its write. */
-async function startPair({ alsoFirst = 'DO 0', nextFails, nextType = Write, extra, isPaced }: Pair = {}) {
+async function startPair({ alsoFirst = 'DO 0', nextFails, nextType = Write, more, isPaced }: Pair = {}) {
   const proxy = await FaultyProxy.start(targetOf(host.database.url));
   onCleanup(() => proxy.stop());
-  const options = { ...parseDatabaseUrl(urlThrough(proxy, host.database.url)), extra };
+  const options = { ...parseDatabaseUrl(urlThrough(proxy, host.database.url)), ...more };
   const site = await second({ poolSize: 2, database: { ...host.database, options } });
   const query = (sql: string) => site.get(DataSource).query(sql);
   const write = (text: string) => query(`INSERT INTO notes (text) VALUES ('${text}')`);
@@ -66,7 +66,7 @@ async function startPair({ alsoFirst = 'DO 0', nextFails, nextType = Write, extr
     proxy.onRequest = undefined;
     return { link: held!, pass: () => held!.server!.uncork() };
   };
-  return { first, next, running, end: mayEnd.open, endAndHold, nextSignal: nextSignal.opened, write };
+  return { first, next, running, end: mayEnd.open, endAndHold, nextSignal: nextSignal.opened, write, site };
 }
 
 const cancel = (id: number) => host.database.query(`UPDATE orloj_jobs SET cancel_requested = 1 WHERE id = ${id}`);
@@ -89,7 +89,7 @@ it("sends the next job's write before the commit is answered, and leaves no tran
 });
 
 it('hands a compressed connection on too', async () => {
-  const { running, end } = await startPair({ extra: { compress: true } });
+  const { running, end } = await startPair({ more: { extra: { compress: true } } });
   end();
   expect([await running, await notes()]).toMatchObject([{ done: 2 }, ['first', 'next']]);
 });
@@ -152,7 +152,9 @@ it('abandons a job whose commit fails after a write to a MyISAM table, and not t
 });
 
 it.each(['before', 'after'])('does each job once if the connection is lost %s the commit', async (when) => {
-  const { running, endAndHold, write } = await startPair();
+  const { running, endAndHold, write, site } = await startPair();
+  // As in older releases of mysql2.
+  site.get(DataSource).logger.logQueryError = (error: any) => delete error.fatal;
   const { link, pass } = await endAndHold();
   if (when === 'before') link.close();
   else link.onReply = () => link.close();
@@ -181,6 +183,16 @@ it("does not count the wait behind a commit against a job's timeout", async () =
   const { pass } = await endAndHold();
   await outlast(3);
   pass();
+  expect(await running).toMatchObject({ done: 2 });
+});
+
+it("does not count it against TypeORM's limit on a statement's time either", async () => {
+  const { first, running, end } = await startPair({ more: { enableQueryTimeout: true, maxQueryExecutionTime: 900 } });
+  const lock = await inOpenTransaction(() => jobs.cancel(first));
+  end();
+  await waitingEnd();
+  await outlast(1);
+  await lock.rollBack();
   expect(await running).toMatchObject({ done: 2 });
 });
 

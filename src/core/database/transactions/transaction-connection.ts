@@ -4,8 +4,8 @@ import { detached } from '../../runtime/scope.js';
 import type { Database } from '../database.js';
 import { isInTransaction, send } from '../sql.js';
 import { endsTransaction, isConnectionLost, LOCK_WAIT_TIMEOUT } from '../sql-errors.js';
-import { isolationLevelOf } from '../typeorm/driver.js';
-import { cut, type PooledConnection, sendAhead } from '../wire.js';
+import { isolationLevelOf, timesQueriesOut } from '../typeorm/driver.js';
+import { cut, isClosed, type PooledConnection, sendAhead } from '../wire.js';
 import { asBlock, type FinalWrite, isRefusal, sendAlone } from './final-write.js';
 import type { Level } from './level.js';
 import type { StatementKind } from './statement-kind.js';
@@ -90,6 +90,10 @@ export class TransactionConnection {
     return !!this.connection;
   }
 
+  get isLost(): boolean {
+    return !!this.connection && isClosed(this.connection);
+  }
+
   /** Whether a read now would miss what others have committed since an earlier one. */
   get hasOldSnapshot(): boolean {
     return this.hasBegun && this.hasSnapshot && this.presentIsolation === 'REPEATABLE READ';
@@ -128,7 +132,7 @@ export class TransactionConnection {
       await this.take(false).catch((error: unknown) => this.lose(error));
       return await run(this.connection as Connection);
     } catch (error) {
-      if (isConnectionLost(error)) this.lose(error);
+      if (isConnectionLost(error) || this.isLost) this.lose(error);
       throw error;
     } finally {
       this.release();
@@ -193,9 +197,7 @@ export class TransactionConnection {
     const chains = isLast && isPlain && this.mayChain && !!this.place?.isWanted();
     const commit = chains ? 'COMMIT AND CHAIN' : 'COMMIT';
     const statement = inBlock ? asBlock(inBlock, commit) : commit;
-    // After a deadlock, the next transaction would get the session's own level.
-    const handsOver =
-      chains && this.database.takesPipeline(connection) && this.presentIsolation === this.database.isolation;
+    const handsOver = chains && this.mayHandOver(connection);
     try {
       await (handsOver ? this.commitAndHandOver(statement) : this.say(statement));
       if (chains && !handsOver) this.unused = { connection };
@@ -282,6 +284,14 @@ export class TransactionConnection {
       this.mayChain = !!this.connection && !!gate?.mayChain(this.connection);
     }
     this.root.throwIfUndone();
+  }
+
+  private mayHandOver(connection: Connection): boolean {
+    const { database } = this;
+    // After a deadlock, the next transaction would get the session's own level.
+    if (this.presentIsolation !== database.isolation) return false;
+    // The next statement's time would run out behind a commit that waits.
+    return !timesQueriesOut(database.dataSource) && database.takesPipeline(connection);
   }
 
   /**

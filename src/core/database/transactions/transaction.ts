@@ -121,7 +121,8 @@ export class Transaction {
       return result;
     } catch (error) {
       if (!this.isOpen) this.root.throwIfUndone();
-      const isLost = !connection.hasBegun || (endsTransaction(error) && !(await connection.survives(error)));
+      const isLost =
+        !connection.hasBegun || connection.isLost || (endsTransaction(error) && !(await connection.survives(error)));
       if (isLost || error instanceof PartlyCommittedError) this.fail(error, isLost);
       throw error;
     } finally {

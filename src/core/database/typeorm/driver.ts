@@ -68,6 +68,11 @@ export function isolationLevelOf(dataSource: DataSource): string | undefined {
   return dataSource.options.isolationLevel;
 }
 
+/** Whether TypeORM fails a statement that is not answered in time. */
+export function timesQueriesOut({ options }: DataSource): boolean {
+  return 'enableQueryTimeout' in options && !!options.enableQueryTimeout;
+}
+
 /** The mysql2 options with which TypeORM reaches the primary. */
 export function primaryOptionsOf(dataSource: DataSource): PoolOptions {
   const driver = dataSource.driver as unknown as MysqlDriver;
