@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { type Connection, createConnection, type PoolOptions } from 'mysql2';
 import { detached } from '../runtime/scope.js';
 
-// mysql2's internals, as far as Orloj leans on them. test/core/stalls pins them.
+// mysql2's internals, as far as Orloj leans on them. test/core/stalls and own-transaction.spec.ts pin them.
 
 export type PooledConnection = Connection & { release(): void };
 

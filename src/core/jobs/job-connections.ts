@@ -5,7 +5,7 @@ import { SideConnection } from '../database/connections.js';
 import { Database } from '../database/database.js';
 import { bind, send, type Sql } from '../database/sql.js';
 import { isConnectionLost } from '../database/sql-errors.js';
-import type { ConnectionGate } from '../database/transactions/transaction-connection.js';
+import type { ConnectionGate } from '../database/transactions/connection-gate.js';
 import { messageOf } from '../runtime/errors.js';
 import type { Revocation } from '../runtime/revocation.js';
 import type { Claim } from './claim.js';

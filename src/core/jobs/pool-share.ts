@@ -1,6 +1,6 @@
 import type { Database } from '../database/database.js';
 import { send } from '../database/sql.js';
-import type { Begun, Place } from '../database/transactions/transaction-connection.js';
+import type { Begun, Place } from '../database/transactions/connection-gate.js';
 import { inCleanContext } from '../runtime/scope.js';
 import type { JobType } from './job-type.js';
 

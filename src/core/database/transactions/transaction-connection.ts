@@ -6,6 +6,7 @@ import { isInTransaction, send } from '../sql.js';
 import { endsTransaction, isConnectionLost, LOCK_WAIT_TIMEOUT } from '../sql-errors.js';
 import { isolationLevelOf, timesQueriesOut } from '../typeorm/driver.js';
 import { cut, isClosed, type PooledConnection, sendAhead } from '../wire.js';
+import type { Begun, Place } from './connection-gate.js';
 import { asBlock, type FinalWrite, isRefusal, sendAlone } from './final-write.js';
 import type { Level } from './level.js';
 import type { StatementKind } from './statement-kind.js';
@@ -13,29 +14,6 @@ import type { TransactionOptions } from './transaction.js';
 import { PartlyCommittedError, RefusedInTransactionError, unansweredCommits } from './transaction.errors.js';
 
 export type Send<T> = (connection: Connection) => Promise<T>;
-
-/** A connection that goes from one transaction to the next. Whatever is sent on it runs in a new transaction. */
-export interface Begun {
-  readonly connection: PooledConnection;
-  /** Set if the last holder's commit was not answered yet. It resolves once that is over, for better or worse. */
-  readonly afterCommit?: Promise<unknown>;
-}
-
-/** The right to one of the pool's connections. */
-export interface Place {
-  readonly begun: Begun | undefined;
-  /** Whether another transaction waits, to which the connection could be handed on. That saves it round trips. */
-  isWanted(): boolean;
-  leave(begun?: Begun): void;
-}
-
-/** Lets whoever opens a transaction ration its connection. */
-export interface ConnectionGate {
-  /** Awaited before the pool is asked. */
-  enter(takesBegun: boolean): Promise<Place>;
-  /** Whether the connection may be handed from one transaction to the next. */
-  mayChain(connection: Connection): boolean;
-}
 
 const ISOLATION_LEVELS = ['READ UNCOMMITTED', 'READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'];
 const START_OVER = 'ROLLBACK AND CHAIN';

@@ -5,6 +5,7 @@ import type { Database } from '../database.js';
 import { inLockOrder } from '../shared-sql.js';
 import type { Sql } from '../sql.js';
 import { endsTransaction } from '../sql-errors.js';
+import type { ConnectionGate } from './connection-gate.js';
 import { type FinalWrite, sendAlone } from './final-write.js';
 import { Level } from './level.js';
 import type { StatementKind } from './statement-kind.js';
@@ -17,7 +18,7 @@ import {
   scopedFences,
   standingFences,
 } from './surroundings.js';
-import { type ConnectionGate, type Send, TransactionConnection } from './transaction-connection.js';
+import { type Send, TransactionConnection } from './transaction-connection.js';
 import { PartlyCommittedError } from './transaction.errors.js';
 
 export interface TransactionOptions {
