@@ -56,7 +56,7 @@ describe.each([
     await rival.execute('INSERT INTO marks VALUES (1), (11), (12), (13), (14)');
     const doomed = run(async (sql) => {
       await add(sql, 2);
-      await Promise.allSettled([add(sql, 1), add(sql, 3), add(rival, 2)]);
+      await Promise.allSettled([add(sql, 1), add(sql, 30), add(rival, 2)]);
     });
     await expect(doomed).rejects.toThrow('Deadlock');
     await rival.execute('ROLLBACK');
