@@ -255,8 +255,9 @@ it('does what the tutorial says, from `nest new` to its test', async () => {
   const tutorial = new Tutorial(project, {
     DATABASE_URL,
     PORT: '0',
-    npm_config_prefer_offline: 'true',
     npm_config_audit: 'false',
+    // The test script is run silently, which npx would inherit and so fail with no word.
+    npm_config_loglevel: 'error',
   });
   const [build, create, task, start, job, failure, retry, test, ...rest] = [...tutorial.sections.keys()];
   expect([build, ...rest]).toEqual(['Build the package', 'Where to go next']);
