@@ -26,6 +26,7 @@ class Wallet {
     return this.#card;
   }
 }
+class SharedWallet extends Wallet {}
 class Unlisted {
   constructor() {
     Object.defineProperty(this, 'token', { value: 'hunter2', writable: true });
@@ -39,16 +40,15 @@ class Order {
   constructor(readonly part: unknown) {}
 }
 
-it.each([Card, GiftCard, Closed, Masked, ForAdmins, Wallet, Unlisted].map((type) => [type.name, type] as const))(
-  'finds what a %s hides, wherever it is',
-  (_name, type) => {
-    const places = [new type(), [[new type()]], { a: { b: new type() } }, new Order([new type()])];
-    for (const value of places) {
-      expect(JSON.stringify(publicView(value))).not.toContain('hunter2');
-      expect(mayHideFields(value)).toBe(true);
-    }
-  },
-);
+it.each(
+  [Card, GiftCard, Closed, Masked, ForAdmins, Wallet, SharedWallet, Unlisted].map((type) => [type.name, type] as const),
+)('finds what a %s hides, wherever it is', (_name, type) => {
+  const places = [new type(), [[new type()]], { a: { b: new type() } }, new Order([new type()])];
+  for (const value of places) {
+    expect(JSON.stringify(publicView(value))).not.toContain('hunter2');
+    expect(mayHideFields(value)).toBe(true);
+  }
+});
 
 it('clears plain data, dates and classes that hide nothing', () => {
   const bare = Object.assign(Object.create(null), { a: 1 });

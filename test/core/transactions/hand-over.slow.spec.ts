@@ -25,12 +25,16 @@ interface Pair {
   isPaced?: boolean;
 }
 
-/** Two jobs that each write a note, on one connection. The first is about to return, and the next waits with its write. */
-async function startPair({ alsoFirst = 'DO 0', nextFails, nextType = Write, more, isPaced }: Pair = {}) {
+async function startBehindProxy(more?: object) {
   const proxy = await FaultyProxy.start(targetOf(host.database.url));
   onCleanup(() => proxy.stop());
   const options = { ...parseDatabaseUrl(urlThrough(proxy, host.database.url)), ...more };
-  const site = await second({ poolSize: 2, database: { ...host.database, options } });
+  return { proxy, site: await second({ poolSize: 2, database: { ...host.database, options } }) };
+}
+
+/** Two jobs that each write a note, on one connection. The first is about to return, and the next waits with its write. */
+async function startPair({ alsoFirst = 'DO 0', nextFails, nextType = Write, more, isPaced }: Pair = {}) {
+  const { proxy, site } = await startBehindProxy(more);
   const query = (sql: string) => site.get(DataSource).query(sql);
   const write = (text: string) => query(`INSERT INTO notes (text) VALUES ('${text}')`);
 
@@ -165,6 +169,15 @@ it.each(['before', 'after'])('does each job once if the connection is lost %s th
   handle(({ text }) => write(text));
   expect(await run()).toMatchObject({ done: when === 'before' ? 2 : 1 });
   expect((await notes()).toSorted()).toEqual(['first', 'next']);
+});
+
+it("costs no attempt if a step's read loses its connection, whatever the driver calls that", async () => {
+  const { proxy, site } = await startBehindProxy();
+  site.get(DataSource).logger.logQueryError = (error: any) => delete error.fatal;
+  handle((_params, job) => job.step('read', () => site.get(DataSource).query("SELECT 'doomed'")));
+  await jobs.push(Hasty, { text: 'a' });
+  void proxy.loseReplyTo(/doomed/, 'close');
+  expect(await site.get(JobRunner).run({ maxJobs: 1 })).toMatchObject({ returned: 1, abandoned: 0 });
 });
 
 it('lets a commit through although the job behind it has timed out', async () => {
