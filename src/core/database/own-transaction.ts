@@ -21,8 +21,8 @@ export async function inTransaction<T>(
   work: (sql: Sql) => Promise<T>,
   isPipelined: boolean = false,
 ): Promise<T> {
-  const say = (statement: string): Promise<unknown> =>
-    isPipelined ? sendAhead(connection, () => send(connection, statement)) : send(connection, statement);
+  const issue: Lender = (use) => (isPipelined ? sendAhead(connection, () => use(connection)) : use(connection));
+  const say = (statement: string): Promise<unknown> => issue(() => send(connection, statement));
   let ending: { readonly reason: unknown } | undefined;
   const end = (reason: unknown): unknown => (ending ??= { reason });
 
@@ -32,7 +32,7 @@ export async function inTransaction<T>(
   const lend: Lender = (use) => {
     const run = async (): ReturnType<Lender> => {
       if (ending) throw ending.reason;
-      return isPipelined ? sendAhead(connection, () => use(connection)) : use(connection);
+      return issue(use);
     };
     const answer = isPipelined ? run() : answers.then(run);
     answers = Promise.all([answers, answer.catch((error: unknown) => endsTransaction(error) && end(error))]);

@@ -127,11 +127,11 @@ export class JobEndingStore {
         `${twins} ${where} LIMIT ${MOST_IDS} FOR UPDATE SKIP LOCKED`,
       );
       const { keep } = type;
-      const twinsOf = new Map(keys.map((key) => [key, [] as number[]]));
-      for (const { id, dedupeKey } of rows) twinsOf.get(dedupeKey)?.push(id);
-      const twinned = [...twinsOf].filter(([, ids]) => ids.length > 0);
       if (keep === false) await this.jobs.delete(idsOf(rows), transaction);
       else {
+        const twinsOf = new Map(keys.map((key) => [key, [] as number[]]));
+        for (const { id, dedupeKey } of rows) twinsOf.get(dedupeKey)?.push(id);
+        const twinned = [...twinsOf].filter(([, ids]) => ids.length > 0);
         await sideBySide(twinned, ([key, ids]) => {
           const { id: mergedInto, payload } = originals.get(key) as ReadyRow;
           const conclusion = JSON.stringify({ mergedInto });

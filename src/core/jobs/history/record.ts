@@ -1,4 +1,5 @@
 import { messageOf, shortMessageOf, stackOf } from '../../runtime/errors.js';
+import { mayHideFields } from '../../runtime/hiding-classes.js';
 import { isObject } from '../../runtime/is-object.js';
 import { INSTANCE } from '../../runtime/operation.js';
 import { publicView, toJson } from '../../runtime/public-view.js';
@@ -24,7 +25,9 @@ export function conclusionOf(result: unknown): string | undefined {
 export function withoutSecrets(type: JobType, payload: string): string | undefined {
   if (payload === '{}') return undefined;
   try {
-    const wiped = JSON.stringify(keepShown(JSON.parse(payload), publicView(type.instantiate(payload))));
+    const params = type.instantiate(payload);
+    if (!mayHideFields(params)) return undefined;
+    const wiped = JSON.stringify(keepShown(JSON.parse(payload), publicView(params)));
     return wiped === payload ? undefined : wiped;
   } catch {
     return '{}';
